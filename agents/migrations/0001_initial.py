@@ -1,0 +1,428 @@
+import django.core.validators
+import django.db.models.deletion
+import django.utils.timezone
+from django.db import migrations, models
+
+import security.fields
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("security", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Agent",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("slug", models.SlugField(max_length=64, unique=True)),
+                ("name", models.CharField(max_length=100)),
+                (
+                    "description",
+                    models.CharField(
+                        blank=True, help_text="Tells other agents what to delegate to it.", max_length=300
+                    ),
+                ),
+                (
+                    "persona",
+                    models.TextField(
+                        blank=True,
+                        help_text="Everyone who may use the agent can learn this. Put nothing private here.",
+                        max_length=50000,
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "model",
+                    models.CharField(
+                        blank=True, help_text="As provider:name. Empty means the default model.", max_length=200
+                    ),
+                ),
+                (
+                    "fallback_model",
+                    models.CharField(blank=True, help_text="Tried when the model keeps failing.", max_length=200),
+                ),
+                (
+                    "budget_tokens",
+                    models.PositiveIntegerField(
+                        default=100000,
+                        help_text="For one request, workers included.",
+                        validators=[django.core.validators.MinValueValidator(1000)],
+                    ),
+                ),
+                (
+                    "max_output_tokens",
+                    models.PositiveIntegerField(
+                        default=4096, validators=[django.core.validators.MinValueValidator(16)]
+                    ),
+                ),
+                (
+                    "allowed_tools",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="Tool names, one to a line. A final * matches any ending. Empty means none.",
+                    ),
+                ),
+                (
+                    "delegates",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="Agent slugs, one to a line, or *.",
+                        verbose_name="may delegate to",
+                    ),
+                ),
+                (
+                    "strict",
+                    models.BooleanField(
+                        default=False, help_text="Once exposed to outside text, ask for all but reads."
+                    ),
+                ),
+                ("ask_before_write", models.BooleanField(default=False)),
+                (
+                    "allow_paths",
+                    security.fields.StringList(
+                        blank=True, default=list, help_text="Globs within the workspace. Empty allows all."
+                    ),
+                ),
+                (
+                    "deny_paths",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="Globs within the workspace. These win over the allowed ones.",
+                    ),
+                ),
+                (
+                    "allow_domains",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="Domains that it may reach, with their subdomains. Empty allows the public web.",
+                    ),
+                ),
+                (
+                    "sandbox",
+                    models.CharField(
+                        choices=[("bubblewrap", "Bubblewrap"), ("container", "Container")],
+                        default="bubblewrap",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "sandbox_image",
+                    models.CharField(blank=True, help_text="For a container. Empty means the default.", max_length=200),
+                ),
+                (
+                    "sandbox_network",
+                    models.BooleanField(default=False, help_text="Let commands reach the web, through the guard."),
+                ),
+            ],
+            options={
+                "ordering": ["slug"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Receipt",
+            fields=[
+                ("key", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("decision", models.CharField(max_length=16)),
+                ("rule", models.CharField(max_length=32)),
+                ("run_id", models.BigIntegerField(null=True)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Conversation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(max_length=64, unique=True)),
+                ("agent", models.CharField(max_length=64)),
+                ("name", security.fields.EncryptedText(blank=True)),
+                ("context", security.fields.EncryptedJSON(default=list)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "group",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.group"
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.contact"
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Note",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("text", security.fields.EncryptedText()),
+                ("exposure", security.fields.EncryptedJSON(default=dict)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.contact"
+                    ),
+                ),
+                (
+                    "group",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.group"
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.contact"
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Run",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("agent", models.CharField(max_length=64)),
+                ("depth", models.PositiveSmallIntegerField(default=0)),
+                ("source", models.CharField(max_length=32)),
+                ("platform", models.CharField(blank=True, max_length=32)),
+                ("chat", security.fields.EncryptedText(blank=True)),
+                ("text", security.fields.EncryptedText()),
+                ("words", security.fields.EncryptedJSON(default=list)),
+                ("model", models.CharField(blank=True, max_length=200)),
+                ("patience", models.DateTimeField(null=True)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("done", "Done"),
+                            ("stopped", "Stopped"),
+                            ("failed", "Failed"),
+                        ],
+                        default="queued",
+                        max_length=16,
+                    ),
+                ),
+                ("messages", security.fields.EncryptedJSON(default=list)),
+                ("exposure", security.fields.EncryptedJSON(default=dict)),
+                ("reply", security.fields.EncryptedText(blank=True)),
+                ("error", security.fields.EncryptedText(blank=True)),
+                ("model_calls", models.PositiveIntegerField(default=0)),
+                ("tool_calls", models.PositiveIntegerField(default=0)),
+                ("input_tokens", models.PositiveIntegerField(default=0)),
+                ("output_tokens", models.PositiveIntegerField(default=0)),
+                ("reserved_tokens", models.PositiveIntegerField(default=0)),
+                ("microdollars", models.BigIntegerField(default=0, null=True)),
+                ("claim", models.CharField(blank=True, max_length=32)),
+                ("lease_until", models.DateTimeField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "ceiling",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="security.role",
+                    ),
+                ),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="runs",
+                        to="agents.conversation",
+                    ),
+                ),
+                (
+                    "group",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.group"
+                    ),
+                ),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="workers", to="agents.run"
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="runs", to="security.contact"
+                    ),
+                ),
+                (
+                    "root",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="descendants",
+                        to="agents.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Outgoing",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("platform", models.CharField(max_length=32)),
+                ("chat", security.fields.EncryptedText()),
+                ("chat_key", models.CharField(max_length=64)),
+                ("text", security.fields.EncryptedText()),
+                ("extra", security.fields.EncryptedJSON(default=dict)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("sending", "Sending"),
+                            ("delivered", "Delivered"),
+                            ("failed", "Failed"),
+                            ("unknown", "Unknown"),
+                        ],
+                        default="pending",
+                        max_length=16,
+                    ),
+                ),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+                ("parts_sent", models.PositiveSmallIntegerField(default=0)),
+                ("next_attempt_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("error", security.fields.EncryptedText(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "person",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.contact"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="deliveries",
+                        to="agents.run",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "outgoing message",
+            },
+        ),
+        migrations.CreateModel(
+            name="ModelCall",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("agent", models.CharField(max_length=64)),
+                ("model", models.CharField(max_length=200)),
+                ("input_tokens", models.PositiveIntegerField()),
+                ("output_tokens", models.PositiveIntegerField()),
+                ("microdollars", models.BigIntegerField(null=True)),
+                ("milliseconds", models.PositiveIntegerField(default=0)),
+                ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                (
+                    "person",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="security.contact"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="usage", to="agents.run"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ToolCall",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("position", models.PositiveIntegerField()),
+                ("tool", models.CharField(max_length=128)),
+                ("arguments", security.fields.EncryptedJSON()),
+                ("verdict", models.CharField(max_length=16)),
+                ("rule", models.CharField(max_length=64)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("asked", "Asked"),
+                            ("started", "Started"),
+                            ("delegated", "Delegated"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                            ("refused", "Refused"),
+                            ("unknown", "Unknown"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("repeatable", models.BooleanField(default=False)),
+                ("result", security.fields.EncryptedText(blank=True)),
+                ("exposure", security.fields.EncryptedJSON(default=dict)),
+                ("fingerprint", models.CharField(blank=True, max_length=64)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "approval",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="call",
+                        to="security.approval",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="calls", to="agents.run"
+                    ),
+                ),
+                (
+                    "worker",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="assignment",
+                        to="agents.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["conversation", "status"], name="agents_run_convers_55683c_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["status", "id"], name="agents_run_status_e6cd2d_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="outgoing",
+            index=models.Index(fields=["status", "platform", "chat_key"], name="agents_outg_status_725f18_idx"),
+        ),
+    ]

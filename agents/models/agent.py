@@ -1,0 +1,74 @@
+from django.core.validators import MinValueValidator
+from django.db import models
+
+from security.actors import Actor
+from security.errors import Forbidden, Refusal
+from security.fields import StringList
+from security.models.base import Managed
+from security.policy.rules import AgentRules
+from security.prepared import Prepared
+
+DEFAULT_AGENT = "manager"
+
+
+class Agent(Managed):
+    class Sandbox(models.TextChoices):
+        BUBBLEWRAP = "bubblewrap"
+        CONTAINER = "container"
+
+    slug = models.SlugField(max_length=64, unique=True)
+    name = models.CharField(max_length=100)
+    description = models.CharField(max_length=300, blank=True, help_text="Tells other agents what to delegate to it.")
+    persona = models.TextField(
+        blank=True,
+        max_length=50_000,
+        help_text="Everyone who may use the agent can learn this. Put nothing private here.",
+    )
+    enabled = models.BooleanField(default=True)
+
+    model = models.CharField(max_length=200, blank=True, help_text="As provider:name. Empty means the default model.")
+    fallback_model = models.CharField(max_length=200, blank=True, help_text="Tried when the model keeps failing.")
+    budget_tokens = models.PositiveIntegerField(
+        default=100_000, validators=[MinValueValidator(1000)], help_text="For one request, workers included."
+    )
+    max_output_tokens = models.PositiveIntegerField(default=4096, validators=[MinValueValidator(16)])
+
+    allowed_tools = StringList(help_text="Tool names, one to a line. A final * matches any ending. Empty means none.")
+    delegates = StringList("may delegate to", help_text="Agent slugs, one to a line, or *.")
+    strict = models.BooleanField(default=False, help_text="Once exposed to outside text, ask for all but reads.")
+    ask_before_write = models.BooleanField(default=False)
+    allow_paths = StringList(help_text="Globs within the workspace. Empty allows all.")
+    deny_paths = StringList(help_text="Globs within the workspace. These win over the allowed ones.")
+    allow_domains = StringList(
+        help_text="Domains that it may reach, with their subdomains. Empty allows the public web."
+    )
+
+    sandbox = models.CharField(max_length=16, choices=Sandbox, default=Sandbox.BUBBLEWRAP)
+    sandbox_image = models.CharField(max_length=200, blank=True, help_text="For a container. Empty means the default.")
+    sandbox_network = models.BooleanField(default=False, help_text="Let commands reach the web, through the guard.")
+
+    class Meta:
+        ordering = ["slug"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def named(slug: str) -> "Agent | None":
+        return _by_slug.first(slug) if slug.isprintable() else None
+
+    @property
+    def rules(self) -> AgentRules:
+        tools = tuple(self.allowed_tools) if self.enabled else ()
+        return AgentRules(self.slug, tools, self.strict, self.ask_before_write)
+
+    def check_change(self, actor: Actor, action: str) -> None:
+        super().check_change(actor, action)
+        stored = Agent.objects.filter(pk=self.pk).values_list("slug", flat=True).first()
+        if action == "delete" and stored == DEFAULT_AGENT:
+            raise Forbidden("The manager cannot be deleted.")
+        if stored and stored != self.slug:
+            raise Refusal("An agent's slug cannot change, since roles, budgets and the audit log name it.")
+
+
+_by_slug = Prepared(lambda slug: Agent.objects.filter(slug=slug))

@@ -1,0 +1,127 @@
+from django.db import models
+from django.utils import timezone
+
+from agents.models.conversations import Conversation
+from security.fields import EncryptedJSON, EncryptedText
+from security.models import Approval, Contact, Group, Role
+from security.policy.authorize import Requester
+
+
+class Run(models.Model):
+    """One request to one agent. The row holds all that is needed to go on with it in another process."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        WAITING = "waiting"  # For an approval, its own or a worker's.
+        DONE = "done"
+        STOPPED = "stopped"
+        FAILED = "failed"
+
+    person = models.ForeignKey(Contact, models.CASCADE, related_name="runs")
+    group = models.ForeignKey(Group, models.CASCADE, null=True, related_name="+")
+    ceiling = models.ForeignKey(Role, models.PROTECT, null=True, related_name="+", db_index=False)
+    agent = models.CharField(max_length=64)
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="runs", db_index=False)
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="workers")
+    root = models.ForeignKey("self", models.CASCADE, null=True, related_name="descendants")
+    depth = models.PositiveSmallIntegerField(default=0)
+
+    source = models.CharField(max_length=32)  # The door that it came through: api, socket, job, a platform...
+    platform = models.CharField(max_length=32, blank=True)  # If set, the reply goes to `chat` through the outbox.
+    chat = EncryptedText(blank=True)
+    text = EncryptedText()
+    words = EncryptedJSON(default=list)  # The requester's own words that bear on this run.
+    model = models.CharField(max_length=200, blank=True)  # Instead of the agent's.
+    patience = models.DateTimeField(null=True)  # When its approvals lapse, if not after the usual half hour.
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    messages = EncryptedJSON(default=list)
+    exposure = EncryptedJSON(default=dict)
+    reply = EncryptedText(blank=True)
+    error = EncryptedText(blank=True)  # For admins: may hold a provider's own words.
+
+    model_calls = models.PositiveIntegerField(default=0)
+    tool_calls = models.PositiveIntegerField(default=0)
+    input_tokens = models.PositiveIntegerField(default=0)
+    output_tokens = models.PositiveIntegerField(default=0)
+    reserved_tokens = models.PositiveIntegerField(default=0)
+    microdollars = models.BigIntegerField(null=True, default=0)  # None once a call's price was unknown.
+
+    # The claim of the process that is driving it. With no lease, a running run is waiting for its workers.
+    claim = models.CharField(max_length=32, blank=True)
+    lease_until = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["conversation", "status"]), models.Index(fields=["status", "id"])]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    @property
+    def requester(self) -> Requester:
+        return Requester(self.person_id, self.group_id, self.ceiling_id)
+
+    @property
+    def top_id(self) -> int:
+        """The run that a person started: this one, or the one that it works for."""
+        return self.root_id or self.pk
+
+    @property
+    def space(self) -> str:
+        """Names the workspace: the group's in a group, else the person's."""
+        return f"group-{self.group_id}" if self.group_id else f"person-{self.person_id}"
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in OPEN
+
+
+OPEN = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
+
+
+class ModelCall(models.Model):
+    """One answered request to a model. The row outlives its run, as the record of what was spent."""
+
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="usage")
+    person = models.ForeignKey(Contact, models.SET_NULL, null=True, related_name="+")
+    agent = models.CharField(max_length=64)
+    model = models.CharField(max_length=200)
+    input_tokens = models.PositiveIntegerField()
+    output_tokens = models.PositiveIntegerField()
+    microdollars = models.BigIntegerField(null=True)  # None if the price is unknown.
+    milliseconds = models.PositiveIntegerField(default=0)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+
+
+class ToolCall(models.Model):
+    class State(models.TextChoices):
+        ASKED = "asked"  # Waits for its approval.
+        STARTED = "started"
+        DELEGATED = "delegated"  # Waits for its worker.
+        DONE = "done"
+        FAILED = "failed"
+        REFUSED = "refused"
+        UNKNOWN = "unknown"  # The process died or was stopped while it ran.
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="calls")
+    position = models.PositiveIntegerField()  # Among the calls of its run.
+    tool = models.CharField(max_length=128)
+    arguments = EncryptedJSON()
+    verdict = models.CharField(max_length=16)
+    rule = models.CharField(max_length=64)
+    state = models.CharField(max_length=16, choices=State)
+    repeatable = models.BooleanField(default=False)  # Whether making it twice is harmless.
+    result = EncryptedText(blank=True)
+    exposure = EncryptedJSON(default=dict)  # What its result brought into the run.
+    fingerprint = models.CharField(max_length=64, blank=True)  # Of tool, arguments and result.
+    approval = models.OneToOneField(Approval, models.SET_NULL, null=True, related_name="call")
+    worker = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="assignment")
+    at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    @property
+    def settled(self) -> bool:
+        return self.state not in (self.State.ASKED, self.State.STARTED, self.State.DELEGATED)

@@ -1,0 +1,11 @@
+from django.db import transaction
+
+from security import events, signals
+from security.models import Contact
+
+
+@transaction.atomic(savepoint=False)
+def alert(text: str, person: Contact | None = None) -> None:
+    """Tell a person, or with none the admins, on the live feed and on their messenger."""
+    events.publish("alert", text, person.pk if person else None)
+    signals.alerted.send(None, text=text, person=person)

@@ -1,0 +1,118 @@
+"""Reserves the most that a model call can cost before it is made, and settles the real cost after.
+
+A reservation that a crash leaves unsettled stays spent: the provider may well have billed it.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from django.db import connection, transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from security.alerts import alert
+from security.audit.log import record
+from security.errors import Refusal
+from security.models import Budget, Contact, Spend
+from security.prepared import Prepared
+
+ALERT_AT = 0.8
+
+_applying = Prepared(
+    lambda person, role, agent: Budget.objects.filter(
+        Q(scope=Budget.Scope.INSTALLATION) | Q(person_id=person) | Q(role_id=role) | Q(agent=agent)
+    )
+)
+
+
+class OverBudget(Refusal):
+    status = 429
+
+
+class Amount(NamedTuple):
+    tokens: int
+    microdollars: int
+
+
+@dataclass(frozen=True)
+class Reservation:
+    amount: Amount
+    keys: list[str]
+    budgets: list[tuple[Budget, str]]
+
+
+@transaction.atomic(savepoint=False)
+def _add(keys: list[str], tokens: int, microdollars: int) -> dict[str, Amount]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO security_spend (key, tokens, microdollars) VALUES {', '.join(['(%s, %s, %s)'] * len(keys))} "
+            "ON CONFLICT (key) DO UPDATE SET tokens = security_spend.tokens + excluded.tokens, "
+            "microdollars = security_spend.microdollars + excluded.microdollars RETURNING key, tokens, microdollars",
+            [value for key in keys for value in (key, tokens, microdollars)],
+        )
+        return {key: Amount(*totals) for key, *totals in cursor.fetchall()}
+
+
+def reserve(person: Contact, agent: str, amount: Amount) -> Reservation:
+    """Call inside a transaction. Raises `OverBudget`, having reserved nothing, if any budget lacks room."""
+    periods = _periods()
+    subjects = {
+        "installation": "all",
+        "role": f"role:{person.role_id}",
+        "role_member": f"person:{person.pk}",
+        "person": f"person:{person.pk}",
+        "agent": f"agent:{agent}",
+    }
+    keys = [f"{period}/{subject}" for period in periods.values() for subject in dict.fromkeys(subjects.values())]
+    budgets = [
+        (budget, f"{periods[budget.period]}/{subjects[budget.scope]}")
+        for budget in _applying.all(person.pk, person.role_id, agent)
+    ]
+    totals = _add(keys, *amount)
+    for budget, key in budgets:
+        if share(budget, totals[key]) > 1:
+            _add(keys, -amount.tokens, -amount.microdollars)
+            raise OverBudget(f"The {budget} has no room left for this request.")
+    return Reservation(amount, keys, budgets)
+
+
+def settle(reservation: Reservation, used: Amount) -> None:
+    reserved = reservation.amount
+    totals = _add(reservation.keys, used.tokens - reserved.tokens, used.microdollars - reserved.microdollars)
+    for budget, key in reservation.budgets:
+        if share(budget, totals[key]) >= ALERT_AT and _first_time(f"{key}/alert:{budget.pk}"):
+            record("budget.alert", target=f"budget:{budget.pk}")
+            alert(f"The {budget} is {min(share(budget, totals[key]), 1):.0%} used.")
+
+
+def share(budget: Budget, used: Amount) -> float:
+    """How much of the tighter of its two caps this is."""
+    pairs = ((used.tokens, budget.tokens), (Decimal(used.microdollars) / 1_000_000, budget.dollars))
+    return max(float(spent / cap) if cap else 2.0 * (spent > 0) for spent, cap in pairs if cap is not None)
+
+
+def spent(budget: Budget) -> Amount:
+    """This period's use. For a budget on each member of a role, that of the member who has used most."""
+    period = _periods()[budget.period]
+    if budget.scope == Budget.Scope.ROLE_MEMBER:
+        people = Spend.objects.filter(key__regex=rf"^{period}/person:[0-9]+$")
+        by_person = {int(row.key.rpartition(":")[2]): row for row in people}
+        rows = [
+            by_person[pk]
+            for pk in Contact.objects.filter(pk__in=by_person, role=budget.role_id).values_list("pk", flat=True)
+        ]
+    else:
+        subject = budget.role_id or budget.person_id or budget.agent
+        rows = list(Spend.objects.filter(key=f"{period}/{f'{budget.scope}:{subject}' if subject else 'all'}"))
+    amounts = (Amount(row.tokens, row.microdollars) for row in rows)
+    return max(amounts, key=lambda amount: share(budget, amount), default=Amount(0, 0))
+
+
+def _periods() -> dict[str, str]:
+    today = timezone.localdate(timezone=timezone.get_default_timezone()).isoformat()
+    return {"day": today, "month": today[:7]}
+
+
+def _first_time(key: str) -> bool:
+    return _add([key], 1, 0)[key].tokens == 1

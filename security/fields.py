@@ -1,0 +1,62 @@
+"""Model fields. Encrypted ones cannot be filtered or sorted on."""
+
+from typing import Any
+
+import orjson
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from security import crypto
+
+
+class EncryptedText(models.TextField):
+    def get_internal_type(self) -> str:
+        return "BinaryField"
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> bytes | None:
+        return None if value is None else crypto.encrypt(value.encode(errors="replace"))
+
+    def from_db_value(self, value: bytes | None, expression: Any, connection: Any) -> str | None:
+        return None if value is None else crypto.decrypt(value).decode()
+
+
+class EncryptedJSON(models.Field):
+    def get_internal_type(self) -> str:
+        return "BinaryField"
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> bytes | None:
+        return None if value is None else crypto.encrypt(orjson.dumps(value))
+
+    def from_db_value(self, value: bytes | None, expression: Any, connection: Any) -> Any:
+        return None if value is None else orjson.loads(crypto.decrypt(value))
+
+    def formfield(self, *args: Any, **kwargs: Any) -> forms.Field | None:
+        return super().formfield(**{"form_class": forms.JSONField, **kwargs})
+
+
+class Lines(forms.CharField):
+    """Edits a list of strings, one to a line."""
+
+    widget = forms.Textarea(attrs={"rows": 4})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line.strip() for line in (self.prepare_value(value) or "").splitlines() if line.strip()]
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return bool(self.to_python(initial) != self.to_python(data))
+
+
+class StringList(models.JSONField):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"default": list, "blank": True, **kwargs})
+
+    def validate(self, value: Any, model_instance: models.Model | None) -> None:
+        if not isinstance(value, list) or not all(isinstance(item, str) and "\0" not in item for item in value):
+            raise ValidationError("This must be a list of strings.")
+
+    def formfield(self, *args: Any, **kwargs: Any) -> forms.Field | None:
+        return models.Field.formfield(self, **{"form_class": Lines, **kwargs, "show_hidden_initial": False})

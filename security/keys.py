@@ -1,0 +1,62 @@
+"""API keys. Only a hash is stored, so a key is shown once, when it is made."""
+
+import hashlib
+import secrets
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from security import changes
+from security.actors import Actor
+from security.errors import Conflict
+from security.models import ApiKey, Scope
+from security.prepared import Prepared
+
+_by_digest = Prepared(lambda digest: ApiKey.objects.select_related("person__role").filter(digest=digest))
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def authenticate(token: str) -> Actor | None:
+    key = _by_digest.first(_digest(token))
+    if key is None or not key.is_live or key.person.role.is_banned:
+        return None
+    return Actor(key.person, "api", key)
+
+
+def issue(actor: Actor, key: ApiKey, token: str = "") -> str:
+    token = token or secrets.token_hex(32)
+    key.prefix, key.digest = token[:6], _digest(token)
+    changes.save(actor, key)
+    return token
+
+
+def revoke(actor: Actor, key: ApiKey) -> None:
+    changes.update(actor, key, revoked_at=key.revoked_at or timezone.now())
+
+
+@transaction.atomic
+def rotate(actor: Actor, key: ApiKey) -> tuple[ApiKey, str]:
+    """Revoke a key and issue its like."""
+    if not key.is_live:
+        raise Conflict("That key is revoked or expired; create a new one.")
+    kept = ("person", "name", "scopes", "platforms", "expires_at", "from_settings")
+    successor = ApiKey(**{name: getattr(key, name) for name in kept})
+    token = issue(actor, successor)
+    revoke(actor, key)
+    return successor, token
+
+
+@transaction.atomic
+def adopt_owner_key() -> None:
+    """Make DASHBOARD_API_KEY the owner's key. One that was revoked stays revoked."""
+    if not settings.OWNER_KEY or ApiKey.objects.filter(digest=_digest(settings.OWNER_KEY)).exists():
+        return
+    actor = Actor.owner("settings")
+    for old in ApiKey.objects.filter(from_settings=True, revoked_at=None):
+        revoke(actor, old)
+    key = ApiKey(person=actor.person, name="DASHBOARD_API_KEY", scopes=Scope.values, from_settings=True)
+    issue(actor, key, settings.OWNER_KEY)

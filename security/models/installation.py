@@ -1,0 +1,28 @@
+from django.db import models
+
+from security.fields import StringList
+from security.models.base import Managed
+from security.prepared import Prepared
+
+
+class Installation(Managed):
+    """The one row of settings that are changed while the gateway runs."""
+
+    paused = models.BooleanField(default=False, help_text="No run or job proceeds. Messages are kept for later.")
+    own_domains = StringList(
+        "own mail domains", help_text="An agent that has read outside text may still mail these without asking."
+    )
+
+    def __str__(self) -> str:
+        return "This installation"
+
+    @staticmethod
+    def load() -> "Installation":
+        return _only.all()[0]
+
+    def clean(self) -> None:
+        if isinstance(self.own_domains, list):
+            self.own_domains = [str(domain).lower().lstrip("@") for domain in self.own_domains]
+
+
+_only = Prepared(lambda: Installation.objects.all())

@@ -1,0 +1,57 @@
+"""Adds and removes people by one of their identities."""
+
+from django.db import transaction
+
+from security import changes, identities
+from security.actors import Actor
+from security.errors import Conflict
+from security.models import Contact, Identity, Role
+from security.prepared import Prepared
+
+_identity = Prepared(
+    lambda platform, identifier: Identity.objects.select_related("contact__role").filter(
+        platform=platform, identifier=identifier
+    )
+)
+
+
+def find(platform: str, identifier: str) -> Identity | None:
+    platform = identities.platform_name(platform)
+    return _identity.first(platform, identities.canonical(platform, identifier))
+
+
+@transaction.atomic
+def add(
+    actor: Actor, platform: str, identifier: str, role: Role | None = None, name: str = "", notes: str = ""
+) -> Identity:
+    """List a person, by default as a guest. For someone known, what is not given stays as it is."""
+    values = {field: value for field, value in {"role": role, "name": name, "notes": notes}.items() if value}
+    if identity := find(platform, identifier):
+        changes.update(actor, identity.contact, listed=True, **values)
+        return identity
+    unnamed = identities.canonical(identities.platform_name(platform), identifier)[:200]
+    return link(actor, changes.save(actor, Contact(**{"name": unnamed, **values})), platform, identifier)
+
+
+@transaction.atomic
+def link(actor: Actor, contact: Contact, platform: str, identifier: str) -> Identity:
+    """Give a contact one more identity. It is taken over from someone who was only ever heard as a stranger."""
+    identity = find(platform, identifier)
+    if identity is None:
+        return changes.save(actor, Identity(contact=contact, platform=platform, identifier=identifier))
+    if identity.contact_id != contact.pk and identity.contact.listed:
+        raise Conflict(f"{identity.identifier} on {identity.platform} already belongs to {identity.contact}.")
+    return changes.update(actor, identity, contact=contact)
+
+
+@transaction.atomic
+def remove(actor: Actor, platform: str, identifier: str) -> bool:
+    """Take an identity away. A person left with no other way in is erased."""
+    identity = find(platform, identifier)
+    if identity is None:
+        return False
+    contact = identity.contact
+    changes.delete(actor, identity)
+    if not (contact.is_owner or contact.user_id or contact.identities.exists() or contact.keys.exists()):
+        changes.delete(actor, contact)
+    return True

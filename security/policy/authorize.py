@@ -1,0 +1,105 @@
+"""The one gate for tool calls: looks the person up afresh, decides, and audits."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from django.db import DatabaseError, transaction
+
+from security import approvals
+from security.audit.log import record
+from security.models import Approval, Contact, Group, Role
+from security.policy import destinations
+from security.policy.decide import decide, role_grants
+from security.policy.exposure import CLEAN, Exposure
+from security.policy.rules import ADMIN, AgentRules, Authority, Call, Decision, Declaration, RoleRules, Verdict
+from security.prepared import Prepared
+
+logger = logging.getLogger(__name__)
+
+_person = Prepared(lambda pk: Contact.objects.select_related("role").filter(pk=pk))
+_group = Prepared(lambda pk: Group.objects.select_related("role").filter(pk=pk))
+_role = Prepared(lambda pk: Role.objects.filter(pk=pk))
+
+NOBODY = RoleRules("removed", (), (), banned=True)
+
+
+@dataclass(frozen=True)
+class Requester:
+    """On whose authority a call is made. It holds ids, so that rights are read again at each call."""
+
+    person_id: int
+    group_id: int | None = None
+    ceiling_id: int | None = None  # A role that caps this request alone, such as one that arrived by mail.
+
+    def lookup(self) -> tuple[Contact | None, tuple[RoleRules, ...]]:
+        person = _person.first(self.person_id)
+        roles = [person.role if person else None]
+        if self.group_id:
+            group = _group.first(self.group_id)
+            roles.append(group.role if group else None)
+        if self.ceiling_id:
+            roles.append(_role.first(self.ceiling_id))
+        return person, tuple(role.rules if role else NOBODY for role in roles)
+
+
+@dataclass(frozen=True)
+class Request:
+    requester: Requester
+    agent: AgentRules
+    tool: Declaration
+    arguments: dict[str, Any]
+    exposure: Exposure = CLEAN
+    words: Sequence[str] = field(default_factory=tuple)
+    run_id: int | None = None
+    objection: Decision | None = None  # A denial from the tool's own guard, or for want of valid arguments.
+
+
+def evaluate(request: Request) -> Decision:
+    """The decision alone, with no audit row and no effect."""
+    try:
+        _, roles = request.requester.lookup()
+        exposed = request.exposure.exposed and not request.objection
+        targets = destinations.resolve(request.tool, request.arguments, request.requester.person_id) if exposed else ()
+        call = Call(request.tool, request.arguments, targets)
+        decision = decide(Authority(roles, request.agent), call, request.exposure, request.words)
+    except DatabaseError:
+        raise
+    except Exception:
+        logger.exception("Policy failed on a call of %s.", request.tool.name)
+        return Decision(Verdict.DENY, "error", "The call could not be checked, so it was refused.")
+    if decision.verdict is not Verdict.DENY:
+        return request.objection or decision
+    if decision.rule in ("role", "ceiling"):
+        return replace(decision, reason=f"{decision.reason} It needs the {_lowest_role(request.tool)} role.")
+    return decision
+
+
+def authorize(request: Request, approval: Approval | None = None) -> Decision:
+    """Decide and audit. The caller commits before it acts. An approval of that exact call answers an ask, once."""
+    with transaction.atomic(savepoint=False):
+        decision = evaluate(request)
+        if approval and decision.verdict is not Verdict.DENY:
+            decision = approvals.redeem(approval, request.tool.name, request.arguments, decision)
+        record(
+            "tool.call",
+            person_id=request.requester.person_id,
+            agent=request.agent.slug,
+            run_id=request.run_id,
+            verdict=decision.verdict,
+            rule=decision.rule,
+            target=request.tool.name,
+            detail={"arguments": _abridged(request.arguments), "reason": decision.reason},
+        )
+    return decision
+
+
+def _lowest_role(tool: Declaration) -> str:
+    return next((role.name for role in Role.objects.order_by("rank") if role_grants(role.rules, tool)), ADMIN)
+
+
+def _abridged(arguments: dict[str, Any]) -> dict[str, Any]:
+    from security.guards.redaction import redact
+
+    return {redact(name): redact(str(value))[:2000] for name, value in list(arguments.items())[:50]}

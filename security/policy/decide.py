@@ -1,0 +1,48 @@
+"""The pure core of `authorize`."""
+
+from collections.abc import Sequence
+
+from security.policy import containment
+from security.policy.exposure import Exposure
+from security.policy.rules import GUEST, Authority, Call, Decision, Declaration, Effect, RoleRules, Verdict, listed
+
+# Whatever the guest role's list says, a guest gets no tool that writes or sends.
+GUEST_EFFECTS = (Effect.NONE, Effect.READ, Effect.FETCH)
+
+
+def role_grants(role: RoleRules, tool: Declaration) -> bool:
+    return not role.banned and listed(tool.name, role.tools) and (role.name != GUEST or tool.effect in GUEST_EFFECTS)
+
+
+def reaches(roles: Sequence[RoleRules], agent: str) -> bool:
+    """Whether someone with these roles may talk or delegate to the agent."""
+    return bool(roles) and all(not role.banned and listed(agent, role.agents) for role in roles)
+
+
+def denial(authority: Authority, tool: Declaration) -> Decision | None:
+    """Why this tool is out of reach whatever its arguments. A tool with a denial is not offered either."""
+    agent = authority.agent
+    for position, role in enumerate(authority.roles):
+        if not role_grants(role, tool):
+            if position == 0:
+                return Decision(Verdict.DENY, "role", f"The {role.name} role may not use {tool.name}.")
+            return Decision(Verdict.DENY, "ceiling", f"Here everyone is limited to {role.name}, without {tool.name}.")
+    if not reaches(authority.roles, agent.slug):
+        return Decision(Verdict.DENY, "agent-reach", f"This person may not use the {agent.slug} agent.")
+    if not listed(tool.name, agent.tools):
+        return Decision(Verdict.DENY, "agent", f"The {agent.slug} agent does not have {tool.name}.")
+    return None
+
+
+def decide(authority: Authority, call: Call, exposure: Exposure, words: Sequence[str]) -> Decision:
+    """`words` are the requester's own: what they typed, or a job prompt that they wrote or approved."""
+    tool = call.tool
+    if denied := denial(authority, tool):
+        return denied
+    if tool.confirmed:
+        return Decision(Verdict.ASK, "always-confirmed", f"An admin confirms every use of {tool.name}.", True)
+    if authority.agent.ask_before_write and tool.effect is Effect.WRITE:
+        return Decision(Verdict.ASK, "ask-before-write", f"The {authority.agent.slug} agent asks before each write.")
+    if exposure.exposed:
+        return containment.judge(call, exposure, words, strict=authority.agent.strict)
+    return Decision(Verdict.ALLOW, "role")

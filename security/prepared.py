@@ -1,0 +1,94 @@
+"""Queries that are compiled once.
+
+Django takes several times longer to build a small query than the database takes to answer it, and the path of a
+message makes the same few queries every time. Use the plain ORM everywhere else.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, cached_property
+from typing import Any, Generic, TypeVar
+
+from django.db import connections
+from django.db.models import Model, QuerySet
+from django.db.models.expressions import RawSQL
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Slot:
+    index: int
+
+
+class Prepared(Generic[T]):
+    """`Prepared(lambda name: Role.objects.filter(name=name))`, then `.all("guest")` or `.first("guest")`."""
+
+    def __init__(self, build: Callable[..., QuerySet[Any, T]]) -> None:
+        self._build = build
+
+    @cached_property
+    def _compiled(self) -> tuple[Any, Any, str, tuple[Any, ...]]:
+        slots = [RawSQL("%s", [_Slot(index)]) for index in range(self._build.__code__.co_argcount)]
+        queryset = self._build(*slots)
+        compiler = queryset.query.get_compiler("default")
+        sql, params = compiler.as_sql()
+        converters = compiler.get_converters([column for column, _, _ in compiler.select])
+        compiler.get_converters = lambda expressions: converters  # type: ignore[method-assign]
+        return queryset, compiler, sql, tuple(params)
+
+    def all(self, *args: Any) -> list[T]:
+        queryset, compiler, sql, params = self._compiled
+        connection = connections["default"]
+        values = [connection.ops.adapt_datetimefield_value(arg) if isinstance(arg, datetime) else arg for arg in args]
+        bound = [values[param.index] if isinstance(param, _Slot) else param for param in params]
+        compiler = copy.copy(compiler)
+        compiler.connection, compiler.as_sql = connection, lambda: (sql, bound)
+        queryset = queryset._chain()
+        queryset.query.get_compiler = lambda *args, **kwargs: compiler
+        return list(queryset)
+
+    def first(self, *args: Any) -> T | None:
+        return next(iter(self.all(*args)), None)
+
+
+@cache
+def _insert_sql(model: type[Model], with_key: bool) -> tuple[str, list[Any]]:
+    fields = [field for field in model._meta.concrete_fields if with_key or not field.primary_key]
+    columns, marks = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
+    return (
+        f'INSERT INTO {model._meta.db_table} ({columns}) VALUES ({marks}) RETURNING "{model._meta.pk.column}"',
+        fields,
+    )
+
+
+@cache
+def _update_sql(model: type[Model], names: tuple[str, ...], guards: tuple[str, ...]) -> tuple[str, list[Any]]:
+    fields: list[Any] = [model._meta.get_field(name) for name in (*names, model._meta.pk.name, *guards)]
+    terms = [f'"{field.column}" = %s' for field in fields]
+    changes, conditions = ", ".join(terms[: len(names)]), " AND ".join(terms[len(names) :])
+    return f"UPDATE {model._meta.db_table} SET {changes} WHERE {conditions}", fields
+
+
+def _execute(sql: str, fields: list[Any], values: list[Any]) -> Any:
+    connection = connections["default"]
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [f.get_db_prep_save(value, connection) for f, value in zip(fields, values, strict=True)])
+        return cursor.fetchall()[0][0] if cursor.description else cursor.rowcount
+
+
+def insert(row: Model) -> None:
+    """`row.save()` for a new row, without signals."""
+    sql, fields = _insert_sql(type(row), row.pk is not None)
+    key = _execute(sql, fields, [field.pre_save(row, True) for field in fields])
+    row.pk = key if row.pk is None else row.pk
+    row._state.adding, row._state.db = False, "default"
+
+
+def update(row: Model, *names: str, **only_if: Any) -> bool:
+    """Write the named fields if the stored row still has the values in `only_if`."""
+    sql, fields = _update_sql(type(row), names, tuple(only_if))
+    values = [getattr(row, field.attname) for field in fields[: len(names) + 1]]
+    return bool(_execute(sql, fields, [*values, *only_if.values()]))

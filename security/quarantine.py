@@ -1,0 +1,121 @@
+"""Keeps a bounded amount of what strangers write, for an admin to read. None of it reaches a model unasked."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from security import changes, crypto, people, prepared, signals
+from security.actors import Actor
+from security.alerts import alert
+from security.audit.log import record
+from security.incoming import Incoming
+from security.models import AuditEntry, Contact, HeldMessage, Role, Stranger
+from security.policy.rules import BANNED
+from security.prepared import Prepared
+
+MAX_SENDERS = 1000
+MAX_MESSAGES = 20  # For each sender; the earliest are kept.
+MAX_CHARACTERS = 2000
+NOTICES_AN_HOUR = 5
+MINUTE = timedelta(minutes=1)
+
+_stranger = Prepared(lambda key: Stranger.objects.filter(key=key))
+_uncounted = Prepared(lambda before: Stranger.objects.filter(unaudited__gt=0, audited_at__lte=before))
+_surplus = Prepared(lambda: Stranger.objects.order_by("-last_seen")[MAX_SENDERS:])
+_notices = Prepared(
+    lambda: AuditEntry.objects.filter(action="quarantine.notice").order_by("-id").values_list("at")[:NOTICES_AN_HOUR]
+)
+_held = Prepared(lambda stranger: HeldMessage.objects.filter(stranger=stranger).values_list("id"))
+
+
+def key(platform: str, identifier: str) -> str:
+    return crypto.keyed_hash("stranger", f"{platform}:{identifier}".encode())
+
+
+def hold(message: Incoming, identifier: str, rule: str) -> Stranger:
+    """Call inside a transaction. The first message is audited at once; repeats are counted, one row a minute."""
+    now = timezone.now()
+    stranger = _stranger.first(key(message.platform, identifier)) or _first_contact(message, identifier)
+    stranger.count, stranger.unaudited, stranger.last_seen = stranger.count + 1, stranger.unaudited + 1, now
+    if stranger.audited_at is None or now - stranger.audited_at >= MINUTE:
+        _audit(stranger, rule)
+    prepared.update(stranger, "count", "last_seen", "unaudited", "audited_at")
+    text = "\n\n".join(filter(None, [message.text, message.quoted]))[:MAX_CHARACTERS]
+    if text and len(_held.all(stranger.pk)) < MAX_MESSAGES:
+        prepared.insert(HeldMessage(stranger=stranger, text=text, sender=message.sender, chat=message.chat))
+    return stranger
+
+
+def _first_contact(message: Incoming, identifier: str) -> Stranger:
+    stranger = Stranger(
+        key=key(message.platform, identifier), platform=message.platform, identifier=identifier, name=message.name[:200]
+    )
+    prepared.insert(stranger)
+    for oldest in _surplus.all():
+        if oldest.unaudited:
+            _audit(oldest, "stranger")
+        oldest.delete()
+    recent = [at for (at,) in _notices.all() if timezone.now() - at < timedelta(hours=1)]
+    if len(recent) < NOTICES_AN_HOUR:
+        record("quarantine.notice", target=f"stranger:{stranger.pk}")
+        # Without their name or text, which would let a stranger write to the owner's phone.
+        alert(f"Someone unknown wrote on {message.platform}. Their message is in quarantine.")
+    return stranger
+
+
+def _audit(stranger: Stranger, rule: str) -> None:
+    detail = {"platform": stranger.platform, "identifier": stranger.identifier, "count": stranger.unaudited}
+    record("admit", verdict="deny", rule=rule, target=f"stranger:{stranger.pk}", detail=detail)
+    stranger.audited_at, stranger.unaudited = timezone.now(), 0
+
+
+def audit_repeats() -> None:
+    """Write the counts of strangers who have since fallen silent."""
+    if _uncounted.all(timezone.now() - MINUTE):
+        with transaction.atomic():
+            for stranger in _uncounted.all(timezone.now() - MINUTE):
+                _audit(stranger, "stranger")
+                prepared.update(stranger, "unaudited", "audited_at")
+
+
+@transaction.atomic
+def accept(
+    actor: Actor, stranger: Stranger, role: Role | None = None, contact: Contact | None = None, deliver: bool = False
+) -> Contact:
+    """Admit a stranger with a role, or as another identity of a known contact."""
+    if contact:
+        people.link(actor, contact, stranger.platform, stranger.identifier)
+    elif known := people.find(stranger.platform, stranger.identifier):
+        contact = people.add(actor, known.platform, known.identifier, role).contact
+    else:
+        contact = people.add(actor, stranger.platform, stranger.identifier, role, stranger.name).contact
+    held = list(stranger.messages.order_by("id")) if deliver else []
+    dismiss(actor, stranger, "accept")
+    for message in held:
+        # It was written before anyone vouched for its sender, so it is outside text.
+        late = Incoming(
+            stranger.platform, message.sender or stranger.identifier, chat=message.chat, quoted=message.text
+        )
+        signals.released.send(Stranger, message=late)
+    return contact
+
+
+@transaction.atomic
+def ban(actor: Actor, stranger: Stranger) -> Contact:
+    known = people.find(stranger.platform, stranger.identifier)
+    if known and known.contact.listed:
+        # Mail with a forged sender lands here under a real contact's address. Banning it must not ban them.
+        dismiss(actor, stranger)
+        return known.contact
+    return accept(actor, stranger, Role.named(BANNED))
+
+
+@transaction.atomic
+def dismiss(actor: Actor, stranger: Stranger, action: str = "dismiss") -> None:
+    """Drop what they wrote. They stay a stranger."""
+    actor.require("delete", Stranger)
+    if stranger.unaudited:
+        _audit(stranger, "stranger")
+    changes.note(actor, action, stranger)
+    stranger.delete()

@@ -1,0 +1,18 @@
+"""How this layer tells the ones above it."""
+
+from django.dispatch import Signal
+
+# Sent inside the transaction that made the change, so that a receiver's rows commit or vanish with it.
+approval_requested = Signal()  # approval
+approval_answered = Signal()  # approval: approved, denied or expired
+alerted = Signal()  # text, person: someone should be told; with no person, the admins
+changed = Signal()  # sender: the model; row, actor, action: create, update or delete
+erasing = Signal()  # person: remove what is theirs and does not cascade from their row
+released = Signal()  # message: an `Incoming` that was quarantined and is now to be answered
+
+# Sent by a Celery task. A receiver must return quickly when it has nothing to do.
+tick = Signal()  # each second
+hourly = Signal()
+
+# Sent once by `serve` and `worker`, when the process's loop is running.
+started = Signal()  # serving: whether this process also takes HTTP requests

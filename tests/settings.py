@@ -1,0 +1,23 @@
+"""The product's settings, on a throw-away home and without the developer's own configuration."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in list(os.environ):
+    if name.startswith(("OPENSPIDER_", "DASHBOARD_", "WASP_", "OLLAMA_")) or name.endswith("_API_KEY"):
+        del os.environ[name]
+os.environ["OPENSPIDER_HOME"] = tempfile.mkdtemp(prefix="openspider-test-")
+os.environ["OPENSPIDER_TIME_ZONE"] = "UTC"
+os.environ["OPENSPIDER_DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
+atexit.register(shutil.rmtree, os.environ["OPENSPIDER_HOME"], ignore_errors=True)
+
+from openspider.settings import *  # noqa: E402, F403
+from openspider.settings import ALLOWED_HOSTS, DATABASE_URL, DATABASES  # noqa: E402
+
+ALLOWED_HOSTS.append("testserver")
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+if not DATABASE_URL:
+    # A file, since runs use the database from several threads.
+    DATABASES["default"]["TEST"] = {"NAME": f"{DATABASES['default']['NAME']}"}
