@@ -1,0 +1,115 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from security.guards import redaction
+from security.guards.redaction import StreamRedactor, redact, redact_known, redact_personal
+from security.models import Secret
+
+RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+PEM = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{RANDOM}\n{RANDOM}\nab==\n-----END RSA PRIVATE KEY-----"
+SHAPES = [
+    ("key {} here", f"sk-proj-{RANDOM}"),
+    ("{}", f"ghp_{RANDOM}"),
+    ("id={},", "AKIA" + "ABCDEFGH12345678"),
+    ("https://api.telegram.org/bot{}/getMe", f"123456789:AA{RANDOM}"),
+    ("GET https://example.org/a?x=1&token={}&y=2 failed", "abc"),
+    ("ws://localhost/?apiKey={}", RANDOM),
+    ("postgres://ada:{}@db/x", "p@ss"),
+    ("Authorization: Bearer {}\n", RANDOM),
+    ("STRIPE_KEY = '{}'", RANDOM),
+    ('{{"api_key": "{}"}}', RANDOM),
+    ("a\n{}\nb", PEM),
+]
+
+
+@pytest.fixture
+def stored(home):
+    yield Secret.objects.create(name="door", value="correct horse/battery")
+    Secret.objects.all().delete()
+    redaction.refresh()
+
+
+@pytest.mark.parametrize(("around", "secret"), SHAPES)
+def test_a_credential_is_known_by_its_shape(around, secret):
+    assert redact(around.format(secret)) == around.format("[redacted]")
+    assert redact_known(around.format(secret)) == around.format(secret)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pip install sk-learn-contrib-and-other-things",
+        "API_KEY = os.environ['API_KEY']; api_key=settings_default_key",
+        "https://example.org:8080/a?key=colour&page=2 ada@example.org",
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b, the bearer of responsibilities",
+        "The file starts with -----BEGIN " + "PRIVATE KEY----- and is PEM. Привет 你好",
+    ],
+)
+def test_ordinary_text_is_unharmed(text):
+    assert redact(text) == text
+
+
+def test_our_own_secrets_are_masked(stored, monkeypatch):
+    monkeypatch.setenv("MISTRAL_API_KEY", "plain-value-77")
+    monkeypatch.setenv("OPENAI_API_KEY", "ollama")
+    redaction.refresh()
+    text = f"{os.environ['DASHBOARD_API_KEY']} plain-value-77 {stored.value} correct%20horse%2Fbattery ollama"
+    assert redact_known(text) == "[redacted] [redacted] [redacted] [redacted] ollama"
+
+
+def test_a_secret_changed_by_another_process_is_masked_after_a_refresh(stored):
+    redaction.refresh()
+    Secret.objects.update(value="second value")
+    assert redact("second value") == "second value"
+    redaction.refresh()
+    assert redact("second value") == "[redacted]"
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.permutations([a.format(s) for a, s in SHAPES] + ["correct horse/battery", "correct horse"]), st.data())
+def test_a_stream_is_redacted_like_the_whole_however_it_is_split(stored, parts, data):
+    redaction.refresh()
+    text, size, stream = " ".join(parts), data.draw(st.integers(1, 40)), StreamRedactor()
+    pieces = [stream.feed(text[start : start + size]) for start in range(0, len(text), size)]
+    assert "".join(pieces) + stream.flush() == redact(text)
+
+
+def test_a_stream_holds_back_only_the_last_word():
+    stream = StreamRedactor()
+    assert [stream.feed(chunk) for chunk in ["Hello", " wor", "ld. ", "你好"]] == ["", "Hello ", "world. ", "你好"]
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"),
+    [
+        ("+44 7700 900123", "phone number"),
+        ("07700 900123", "phone number"),
+        ("447700900123", "phone number"),
+        ("(415) 555-0132", "phone number"),
+        ("+49 (0)30 1234567", "phone number"),
+        ("Ada.L+x@mail.example.org", "mail address"),
+        ("4111 1111 1111 1111", "card number"),
+        ("GB82 WEST 1234 5698 7654 32", "IBAN"),
+        ("de89370400440532013000", "IBAN"),
+    ],
+)
+def test_personal_data_is_masked_unless_it_is_the_readers_own(value, kind):
+    text = f"It is {value} as of now."
+    assert redact_personal(text, ["+15550100000", "l+x@mail.example.org"]) == f"It is [{kind}] as of now."
+    assert redact_personal(text, [f"mine is {value.upper()}"]) == text
+
+
+def test_a_card_followed_by_its_expiry_is_masked():
+    assert redact_personal("4111111111111111 12/29", []) == "[card number] 12/29"
+
+
+def test_ones_own_number_is_kept_in_another_spelling():
+    assert redact_personal("07700 900123", ["+447700900123"]) == "07700 900123"
+
+
+def test_other_figures_are_not_personal():
+    text = "On 2026-01-02 09:30 or 01.02.2026 10:00, 1,234,567.89 of 1700000000000 at 192.168.100.200, pi 3.14159265358"
+    assert redact_personal(text, []) == text
