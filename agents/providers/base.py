@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from security.errors import Refusal
@@ -9,6 +10,7 @@ from security.errors import Refusal
 # {"role": "user", "content": text, or a list of text and image_url parts}
 # {"role": "assistant", "content": text or None, "tool_calls"?: [{"id", "type", "function": {"name", "arguments"}}]}
 # {"role": "tool", "tool_call_id": id, "content": text}
+# An assistant message may also hold "native": what the model that wrote it needs back, such as thought signatures.
 Message = dict[str, Any]
 OnText = Callable[[str], None]
 
@@ -19,6 +21,7 @@ class Endpoint:
     name: str
     url: str = ""
     key: str = field(default="", repr=False)
+    prices: tuple[Decimal, Decimal] | None = None  # An admin's own: dollars per million tokens in, and out.
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"

@@ -1,0 +1,154 @@
+"""Puts a Chat Completions answer together, from one body or from the chunks of a stream."""
+
+from collections import defaultdict
+from io import StringIO
+from typing import Any
+
+import orjson
+from pydantic import BaseModel, ValidationError
+
+from agents.providers import attempt
+from agents.providers.attempt import Call, Draft
+from agents.providers.base import OnText
+
+
+class Function(BaseModel):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class CallPiece(BaseModel):
+    index: int | None = None
+    id: str | None = None
+    function: Function | None = None
+    extra_content: dict[str, Any] | None = None  # Gemini's thought signature.
+
+
+class Block(BaseModel):
+    text: str = ""
+
+
+class Piece(BaseModel):
+    content: str | list[Block] | None = None
+    refusal: str | None = None
+    tool_calls: list[CallPiece] | None = None
+    reasoning_content: str | None = None  # DeepSeek wants this back,
+    reasoning_details: list[dict[str, Any]] | None = None  # and OpenRouter this.
+
+
+class Choice(BaseModel):
+    message: Piece | None = None
+    delta: Piece | None = None
+    finish_reason: str | None = None
+
+
+class CacheUsage(BaseModel):
+    cached_tokens: int | None = None
+
+
+class Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: CacheUsage | None = None
+
+
+class Chunk(BaseModel):
+    choices: list[Choice] | None = None
+    usage: Usage | None = None
+    error: Any = None
+
+
+class Assembly:
+    def __init__(self, on_text: OnText | None) -> None:
+        self.finish = ""
+        self._on_text = on_text
+        self._size = 0
+        self._usage = Usage()
+        self._text, self._reasoning = StringIO(), StringIO()
+        self._details: list[dict[str, Any]] = []
+        self._calls: list[Call] = []
+        self._places: dict[int | None, int] = {}
+        self._arguments: dict[int, StringIO] = defaultdict(StringIO)
+        self._extras: dict[str, Any] = {}
+
+    def add(self, data: bytes) -> None:
+        try:
+            chunk = Chunk.model_validate_json(data)
+        except ValidationError:
+            raise attempt.garbled(data.decode(errors="replace")) from None
+        if chunk.error:
+            code = chunk.error.get("code") if isinstance(chunk.error, dict) else None
+            raise attempt.refused(code if isinstance(code, int) else 500, str(chunk.error))
+        self._usage = chunk.usage or self._usage
+        for choice in (chunk.choices or [])[:1]:
+            self.finish = choice.finish_reason or self.finish
+            if piece := choice.delta or choice.message:
+                self._add_piece(piece, whole=not choice.delta)
+
+    def draft(self) -> Draft:
+        if self.finish == "error":
+            raise attempt.broken_off()
+        for place, arguments in self._arguments.items():
+            self._calls[place].arguments = arguments.getvalue()
+        kept = {"reasoning_content": self._reasoning.getvalue(), "reasoning_details": self._details}
+        native = {"message": {name: value for name, value in kept.items() if value}, "calls": self._extras}
+        cache = self._usage.prompt_tokens_details
+        return Draft(
+            self._text.getvalue(),
+            self._calls,
+            {name: value for name, value in native.items() if value},
+            self.finish,
+            self._usage.prompt_tokens or 0,
+            self._usage.completion_tokens or 0,
+            (cache and cache.cached_tokens) or 0,
+        )
+
+    def _add_piece(self, piece: Piece, whole: bool) -> None:
+        content = piece.content or piece.refusal or ""
+        text = content if isinstance(content, str) else "".join(block.text for block in content)
+        self._write(self._text, text)
+        self._write(self._reasoning, piece.reasoning_content or "")
+        for detail in piece.reasoning_details or []:
+            self._add_detail(detail)
+        for call in piece.tool_calls or []:
+            self._add_call(call, whole)
+        if text and self._on_text:
+            self._on_text(text)
+
+    def _add_detail(self, detail: dict[str, Any]) -> None:
+        """A signature covers a whole block of reasoning, which a stream sends in pieces."""
+        last = self._details[-1] if self._details else {}
+        if last.get("type") == detail.get("type") == "reasoning.text" and not last.get("signature"):
+            last |= {**detail, "text": f"{last.get('text') or ''}{detail.get('text') or ''}"}
+        else:
+            self._details.append(detail)
+
+    def _add_call(self, piece: CallPiece, whole: bool) -> None:
+        function = piece.function or Function()
+        place = self._places.get(piece.index)
+        # Some servers number every call 0, or not at all: then a name under another id, or under none, starts the next.
+        if whole or place is None or (function.name and self._is_next(place, piece)):
+            place = self._places[piece.index] = len(self._calls)
+            self._calls.append(Call())
+        call = self._calls[place]
+        call.id, call.name = call.id or piece.id or "", call.name or function.name or ""
+        arguments = function.arguments or ""
+        self._write(
+            self._arguments[place], arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
+        )
+        if piece.extra_content:
+            self._extras[str(place)] = {"extra_content": piece.extra_content}
+
+    def _is_next(self, place: int, piece: CallPiece) -> bool:
+        call = self._calls[place]
+        if not call.name:
+            return False
+        if piece.id and piece.id != call.id:
+            return True
+        begun = str(piece.function and piece.function.arguments).startswith("{")
+        return begun and self._arguments[place].getvalue().endswith("}")
+
+    def _write(self, buffer: StringIO, text: str) -> None:
+        self._size += buffer.write(text)
+        if self._size > attempt.MAX_ANSWER_BYTES:
+            raise attempt.oversized()

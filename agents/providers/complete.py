@@ -1,0 +1,130 @@
+"""Gets one answer from a model: with a deadline, a few retries, and then the fallback."""
+
+import asyncio
+import importlib
+import logging
+import re
+import secrets
+from functools import partial
+
+import orjson
+
+from agents.providers import attempt, chat_completions, choice, prices
+from agents.providers.attempt import Draft, Failure
+from agents.providers.base import Endpoint, Message, ModelError, OnText, Prompt, Reply
+from agents.providers.names import HOSTED
+from security.guards.redaction import redact
+
+logger = logging.getLogger(__name__)
+
+PAUSES = (0.5, 2.0)  # Seconds before each retry.
+LONGEST_PAUSE = 30
+MAX_CALLS = 100
+MAX_TOKENS = 10_000_000
+BYTES_PER_TOKEN = 4
+IMAGE_TOKENS = 1500
+
+
+class _Relay:
+    """Passes text on, and remembers that it has: words that someone has seen cannot be taken back for a retry."""
+
+    def __init__(self, on_text: OnText) -> None:
+        self._on_text, self.used = on_text, False
+
+    def __call__(self, text: str) -> None:
+        self.used = self.used or bool(text.strip())
+        if self.used:
+            self._on_text(text)
+
+
+async def complete(endpoints: list[Endpoint], prompt: Prompt, on_text: OnText | None = None) -> Reply:
+    relay = _Relay(on_text) if on_text else None
+    causes, details = [], []
+    for endpoint in endpoints:
+        try:
+            return await _persist(endpoint, prompt, relay)
+        except Failure as failure:
+            causes.append(f"{endpoint} {failure.cause}")
+            details.append(_without_secrets(f"{causes[-1]}. {failure.detail}", endpoint))
+            logger.warning("The model %r", details[-1])
+            if relay and relay.used:
+                break
+    raise ModelError(f"The model {', and the fallback '.join(causes)}.", "\n".join(details))
+
+
+async def _persist(endpoint: Endpoint, prompt: Prompt, relay: _Relay | None) -> Reply:
+    for pause in PAUSES:
+        try:
+            return await once(endpoint, prompt, relay, choice.timeout())
+        except Failure as failure:
+            if not failure.passing or failure.retry_after > LONGEST_PAUSE or (relay and relay.used):
+                raise
+            await asyncio.sleep(max(pause, failure.retry_after))
+    return await once(endpoint, prompt, relay, choice.timeout())
+
+
+async def once(endpoint: Endpoint, prompt: Prompt, on_text: OnText | None, seconds: float) -> Reply:
+    """One attempt. Raises `Failure`."""
+    protocol = chat_completions
+    if endpoint.provider in HOSTED:
+        protocol = await asyncio.to_thread(importlib.import_module, "agents.providers.hosted")
+    try:
+        async with asyncio.timeout(seconds):
+            draft = await protocol.ask(endpoint, prompt, on_text)
+    except TimeoutError:
+        raise Failure(f"did not answer within {seconds} seconds") from None
+    _check(draft, prompt)
+    message = _message(endpoint, draft, prompt)
+    sent = draft.input_tokens if 0 < draft.input_tokens < MAX_TOKENS else _estimate(prompt)
+    written = draft.output_tokens if 0 < draft.output_tokens < MAX_TOKENS else _tokens(message)
+    price = partial(prices.microdollars, endpoint, sent, written, max(draft.cache_read, 0), max(draft.cache_write, 0))
+    cost = await asyncio.to_thread(price) if prices.may_be_published(endpoint) else price()
+    return Reply(message, endpoint, sent, written, cost, truncated=draft.finish == "length")
+
+
+def _without_secrets(detail: str, endpoint: Endpoint) -> str:
+    """Providers quote the key in their errors."""
+    return redact((detail.replace(endpoint.key, "[key]") if endpoint.key else detail)[:4000])[:1000].strip()
+
+
+def _check(draft: Draft, prompt: Prompt) -> None:
+    size = len(draft.text) + sum(len(call.name) + len(call.arguments) for call in draft.calls)
+    if size > attempt.MAX_ANSWER_BYTES or len(draft.calls) > MAX_CALLS:
+        raise attempt.oversized()
+    if draft.finish == "content_filter":
+        raise Failure("was stopped by its provider's content filter")
+    if draft.finish == "length" and (draft.calls or not draft.text.strip()):
+        raise Failure(f"used up the agent's {prompt.max_tokens} output tokens before it had an answer")
+    if not all(call.name for call in draft.calls):
+        raise attempt.garbled("A tool call has no name.")
+    if not (draft.calls or draft.text.strip()):
+        raise Failure("sent an empty answer", passing=True)
+
+
+def _message(endpoint: Endpoint, draft: Draft, prompt: Prompt) -> Message:
+    message: Message = {"role": "assistant", "content": draft.text if draft.text.strip() else None}
+    if draft.calls:
+        taken = {call["id"] for earlier in prompt.messages for call in earlier.get("tool_calls") or []}
+        for call in draft.calls:
+            if call.id in taken or not re.fullmatch(r"[!-~]{1,128}", call.id):
+                call.id = f"call_{secrets.token_hex(8)}"
+            taken.add(call.id)
+        message["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments or "{}"}}
+            for call in draft.calls
+        ]
+    if draft.native:
+        message["native"] = {"by": str(endpoint), **draft.native}
+    return message
+
+
+def _estimate(prompt: Prompt) -> int:
+    total = _tokens([prompt.system, prompt.tools])
+    for message in prompt.messages:
+        parts = message["content"] if isinstance(message.get("content"), list) else [message]
+        total += sum(IMAGE_TOKENS if "image_url" in part else _tokens(part) for part in parts)
+    return total
+
+
+def _tokens(value: object) -> int:
+    return len(orjson.dumps(value)) // BYTES_PER_TOKEN + 1
