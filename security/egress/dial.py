@@ -1,0 +1,49 @@
+"""The one place where a connection to an address that a model chose is opened."""
+
+import asyncio
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+from aiohappyeyeballs import addr_to_addr_infos, start_connection
+
+from security import loop
+from security.audit.log import record
+from security.egress.permit import Permit
+from security.errors import Unavailable
+from security.guards import addresses
+from security.policy.rules import Verdict
+
+TIMEOUT = 10
+
+# A pool of their own, so that slow name servers cannot hold up the look-ups for model providers and platforms.
+_lookups = ThreadPoolExecutor(16, "dns")
+
+
+async def dial(permit: Permit, host: str, port: int) -> socket.socket:
+    """Check, audit, then connect to the very addresses that were checked."""
+
+    async def audit(verdict: Verdict, rule: str, found: list[str]) -> None:
+        detail = {"host": host[:255], "port": port, "addresses": found}
+        await loop.db(record, "egress.connect", verdict=verdict, rule=rule, detail=detail, **permit.trail)
+
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            found = await addresses.vet(host, port, permit.domains, permit.private, resolve)
+    except addresses.Blocked as blocked:
+        await audit(Verdict.DENY, blocked.rule, [])
+        raise
+    except (OSError, ValueError):
+        await audit(Verdict.DENY, "unresolved", [])
+        raise Unavailable(f"The name {host[:255]} could not be found.") from None
+    await audit(Verdict.ALLOW, "address", found)
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            places = [info for address in found for info in addr_to_addr_infos((address, port)) or ()]
+            return await start_connection(places, happy_eyeballs_delay=0.25)
+    except OSError:
+        raise Unavailable(f"{host} did not accept a connection on port {port}.") from None
+
+
+async def resolve(host: str, port: int) -> list[str]:
+    found = await asyncio.wrap_future(_lookups.submit(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM))
+    return list(dict.fromkeys(str(info[4][0]) for info in found))

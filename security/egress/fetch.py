@@ -1,0 +1,110 @@
+"""HTTP requests to addresses that a model chose."""
+
+import asyncio
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from django.conf import settings
+from yarl import URL
+
+from security.egress.dial import dial
+from security.egress.permit import Permit
+from security.errors import Unavailable
+from security.guards import addresses
+
+MAX_BYTES = 5 * 1024 * 1024
+MAX_REDIRECTS = 10
+TIMEOUT = 30
+
+
+@dataclass(frozen=True)
+class Response:
+    url: URL  # After redirects.
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    truncated: bool
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+    @property
+    def text(self) -> str:
+        from w3lib.encoding import html_to_unicode
+
+        return html_to_unicode(self.headers.get("Content-Type"), self.body)[1]
+
+
+async def fetch(
+    permit: Permit,
+    url: str,
+    method: str = "GET",
+    *,
+    headers: Mapping[str, str] | None = None,
+    body: bytes | None = None,
+    limit: int = MAX_BYTES,
+) -> Response:
+    """`headers` and `body` go only to the origin of `url`. At most `limit` bytes are read, after decompression."""
+    first = target = addresses.parse(url)
+    agent = {"User-Agent": f"Mozilla/5.0 (compatible; OpenSpider/{settings.VERSION})"}
+    try:
+        async with asyncio.timeout(TIMEOUT), aiohttp.ClientSession(connector=_Guarded(permit), headers=agent) as client:
+            for _ in range(MAX_REDIRECTS + 1):
+                sent = headers if same_origin(target, first) else None
+                async with client.request(method, target, headers=sent, data=body, allow_redirects=False) as reply:
+                    if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
+                        return await _read(reply, target, limit)
+                    following = addresses.parse(str(target.join(URL(reply.headers["Location"]))))
+                    if reply.status == 303 or (reply.status < 303 and method == "POST"):
+                        method, body = "GET", None
+                    if method not in ("GET", "HEAD") and not same_origin(following, first):
+                        return await _read(reply, target, limit)
+                    target = following
+    except TimeoutError:
+        raise Unavailable(f"{target.host} did not answer within {TIMEOUT} seconds.") from None
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        untrusted = isinstance(error.__cause__, ssl.SSLCertVerificationError)
+        fault = "has a certificate that cannot be trusted" if untrusted else "gave no answer that could be read"
+        raise Unavailable(f"{target.host} {fault}.") from None
+    raise Unavailable(f"{first.host} redirected more than {MAX_REDIRECTS} times.")
+
+
+def same_origin(one: URL, other: URL) -> bool:
+    return (one.scheme, one.raw_host, one.port) == (other.scheme, other.raw_host, other.port)
+
+
+async def _read(reply: aiohttp.ClientResponse, url: URL, limit: int) -> Response:
+    try:
+        body = await reply.content.readexactly(limit + 1)
+    except asyncio.IncompleteReadError as whole:
+        body = whole.partial
+    return Response(url, reply.status, reply.headers, body[:limit], len(body) > limit)
+
+
+class _Guarded(aiohttp.BaseConnector):
+    """A connector with no way to connect but `dial`."""
+
+    allowed_protocol_schema_set = frozenset({"http", "https"})
+
+    def __init__(self, permit: Permit) -> None:
+        super().__init__()
+        self._permit = permit
+
+    async def _create_connection(self, req: aiohttp.ClientRequest, traces: Any, timeout: Any) -> ResponseHandler:
+        host = req.url.raw_host or ""
+        tls: dict[str, Any] = {}
+        if req.is_ssl():
+            tls = {"ssl": await asyncio.to_thread(trust), "server_hostname": host.removesuffix(".")}
+        connection = await dial(self._permit, host, req.url.port or 0)
+        return (await self._loop.create_connection(self._factory, sock=connection, **tls))[1]
+
+
+@cache
+def trust() -> ssl.SSLContext:
+    return ssl.create_default_context()

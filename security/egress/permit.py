@@ -1,0 +1,27 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+from yarl import URL
+
+from security.guards import addresses
+
+
+@dataclass(frozen=True)
+class Permit:
+    """Where one tool call may connect, and for whom."""
+
+    domains: Sequence[str]  # With their subdomains. Empty allows the public web.
+    trail: dict[str, Any]  # The arguments of `record` that tie a connection to the call.
+    service: str = ""  # The URL of a service that an admin configured for this tool, which may be private.
+
+    @property
+    def private(self) -> list[str]:
+        return [*settings.PRIVATE_HOSTS, self.service]
+
+    def check(self, text: str) -> URL:
+        """For a tool's guard: refuse at once a URL that could never be dialled, so that nobody is asked about it."""
+        url = addresses.parse(text)
+        addresses.precheck(url.raw_host or "", url.port or 0, self.domains, self.private)
+        return url
