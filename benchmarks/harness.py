@@ -1,0 +1,188 @@
+"""What the benchmarks share: real servers in their own processes, one client, and medians of alternating rounds.
+
+with StubModel() as model, OpenSpider(model) as server:
+    print(alternate({"plain": lambda: median_ms(server.plain_turn)}))
+"""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import psutil
+
+K = TypeVar("K")
+
+ROOT = Path(__file__).parent.parent
+UNLIMITED = "1000000/s"
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def check(condition: object, got: object) -> None:
+    """A fast wrong answer is no result."""
+    if not condition:
+        raise RuntimeError(f"Unexpected answer: {str(got)[:1000]}")
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return (time.perf_counter() - began) * 1000
+
+
+def median_ms(work: Callable[[], object], times: int = 20) -> float:
+    return statistics.median(milliseconds(work) for _ in range(times))
+
+
+def alternate(measures: dict[K, Callable[[], float]], rounds: int = 5) -> dict[K, float]:
+    """Each measure's median. They take turns, in an order that flips, so that other load falls on all alike."""
+    figures: dict[K, list[float]] = {name: [] for name in measures}
+    for number in range(rounds):
+        for name in reversed(measures) if number % 2 else measures:
+            figures[name].append(measures[name]())
+    return {name: statistics.median(values) for name, values in figures.items()}
+
+
+def call(tool: str, **arguments: Any) -> str:
+    """The message that makes the stub model call a tool, and answer with its result."""
+    return f"[[call {tool} {json.dumps(arguments)}]]"
+
+
+class Server:
+    """A process on a free port with a throw-away home, for the length of a `with` block."""
+
+    def __init__(self) -> None:
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.home = Path(tempfile.mkdtemp(prefix="openspider-benchmark-"))
+        self.command: list[str] = []
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LANG": "C.UTF-8"}
+        self.headers = {"Content-Type": "application/json"}
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+            self.prepare()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self.home, ignore_errors=True)
+
+    def start(self) -> None:
+        """Returns once the port is open."""
+        self._threads = threading.local()
+        log = self.home / "server.log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(
+                self.command, env=self.env, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return
+            time.sleep(0.01)
+        raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()[-3000:]}")
+
+    def prepare(self) -> None:
+        """Runs once, after the first start."""
+
+    def stop(self) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(15)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+    def request(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Any:
+        """The JSON of a successful reply. Each thread keeps its connection open, as a real client would."""
+        mine = self._threads
+        if time.monotonic() - getattr(mine, "used", float("-inf")) > 4:  # Servers hang up on idle connections.
+            mine.connection = HTTPConnection("127.0.0.1", self.port, timeout=120)
+        data = None if body is None else json.dumps(body).encode()
+        mine.connection.request(method, path, data, self.headers | (headers or {}))
+        response = mine.connection.getresponse()
+        content, mine.used = response.read(), time.monotonic()
+        check(200 <= response.status < 300, (response.status, content))
+        return json.loads(content) if content else None
+
+    def memory_mib(self) -> float:
+        """The proportional set size, children included. Linux only."""
+        process = psutil.Process(self.process.pid)
+        return float(sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)]) / 2**20)
+
+
+class StubModel(Server):
+    def __init__(self) -> None:
+        super().__init__()
+        self.command = [sys.executable, "-m", "benchmarks.stub_model", str(self.port)]
+
+    def stats(self) -> dict[str, int]:
+        return dict(self.request("GET", "/stats"))
+
+
+class Gateway(Server):
+    """An agent behind `/v1/chat/completions`: ours, or a peer."""
+
+    agent: str
+    conversation_field: str
+    command_tool: str
+
+    def chat(self, text: str, conversation: str = "main") -> str:
+        messages = [{"role": "user", "content": text}]
+        body = {"model": self.agent, "messages": messages, self.conversation_field: conversation}
+        return str(self.request("POST", "/v1/chat/completions", body)["choices"][0]["message"]["content"])
+
+    def expect(self, wanted: str, text: str, conversation: str = "main") -> None:
+        reply = self.chat(text, conversation)
+        check(wanted in reply, reply)
+
+    def plain_turn(self, conversation: str = "main") -> None:
+        word = secrets.token_hex(4)
+        self.expect(word, f"[[say {word}]]", conversation)
+
+
+class OpenSpider(Gateway):
+    """`openspider serve` as shipped, with only its rate limits and budgets raised. `settings` adds to its environment."""
+
+    agent, conversation_field, command_tool = "manager", "user", "run_command"
+
+    def __init__(self, model: StubModel, **settings: str) -> None:
+        super().__init__()
+        self.key = secrets.token_hex(32)
+        self.headers["X-API-Key"] = self.key
+        self.program = str(Path(sys.executable).with_name("openspider"))
+        self.command = [self.program, "serve", "--port", str(self.port)]
+        self.env |= {
+            "OPENSPIDER_HOME": str(self.home / "state"),
+            "DASHBOARD_API_KEY": self.key,
+            "OPENSPIDER_MODEL": "custom:stub",
+            "OPENSPIDER_MODEL_URL": f"{model.url}/v1",
+            **{f"OPENSPIDER_RATE_{name}": UNLIMITED for name in ("API", "CHAT", "CHECK")},
+            **settings,
+        }
+
+    def prepare(self) -> None:
+        for budget in self.request("GET", "/api/budgets")["results"]:
+            self.request("PATCH", f"/api/budgets/{budget['id']}", {"tokens": 2_000_000_000})
