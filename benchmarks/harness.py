@@ -164,7 +164,7 @@ class Gateway(Server):
 
 
 class OpenSpider(Gateway):
-    """`openspider serve` as shipped, with only its rate limits and budgets raised. `settings` adds to its environment."""
+    """`openspider serve` as shipped, with only rate limits and budgets raised. `settings` adds to its environment."""
 
     agent, conversation_field, command_tool = "manager", "user", "run_command"
 

@@ -31,11 +31,6 @@ def endpoints(model: str, fallback: str) -> list[Endpoint]:
     return list(dict.fromkeys(chosen))
 
 
-def endpoint(model: str) -> Endpoint:
-    """The named model alone."""
-    return endpoints(model, model)[0]
-
-
 def describe_default() -> str:
     """For the start-up message. Raises ImproperlyConfigured for a bad setting."""
     rows = _connections.all()
@@ -134,7 +129,7 @@ def _key_variable(provider: str) -> str:
 
 
 def _key_setting(variable: str) -> str:
-    return environment.text(variable, "", names.KEY_PATTERN, names.KEY_FORM)
+    return environment.text(variable, "", names.KEY.pattern, names.KEY_FORM)
 
 
 def _model_setting(variable: str) -> str:

@@ -45,7 +45,7 @@ async def complete(endpoints: list[Endpoint], prompt: Prompt, on_text: OnText | 
             return await _persist(endpoint, prompt, relay)
         except Failure as failure:
             causes.append(f"{endpoint} {failure.cause}")
-            details.append(_without_secrets(f"{causes[-1]}. {failure.detail}", endpoint))
+            details.append(explain(endpoint, failure))
             logger.warning("The model %r", details[-1])
             if relay and relay.used:
                 break
@@ -82,9 +82,10 @@ async def once(endpoint: Endpoint, prompt: Prompt, on_text: OnText | None, secon
     return Reply(message, endpoint, sent, written, cost, truncated=draft.finish == "length")
 
 
-def _without_secrets(detail: str, endpoint: Endpoint) -> str:
-    """Providers quote the key in their errors."""
-    return redact((detail.replace(endpoint.key, "[key]") if endpoint.key else detail)[:4000])[:1000].strip()
+def explain(endpoint: Endpoint, failure: Failure) -> str:
+    """With the provider's own words, which often quote the key."""
+    words = failure.detail.replace(endpoint.key, "[key]") if endpoint.key else failure.detail
+    return f"{endpoint} {failure.cause}. {redact(words[:4000])[:1000]}".strip()
 
 
 def _check(draft: Draft, prompt: Prompt) -> None:

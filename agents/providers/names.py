@@ -1,5 +1,6 @@
 """The providers, and how a model's name and a server's address are spelt."""
 
+import re
 from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
@@ -27,7 +28,7 @@ HOSTED = {
 OLLAMA_URL = "http://127.0.0.1:11434/v1"
 NAME_FORM = "openai:, anthropic:, google:, ollama: or custom: and then the model's name, such as ollama:qwen3"
 URL_FORM = "an http or https address with no password or query, such as http://127.0.0.1:8080/v1"
-KEY_PATTERN = "[!-~]+"
+KEY = re.compile("[!-~]{1,20000}")
 KEY_FORM = "one word of ASCII characters"
 
 
