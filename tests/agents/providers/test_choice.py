@@ -10,7 +10,7 @@ from agents.providers.names import HOSTED, OLLAMA_URL
 from agents.providers.prices import microdollars
 from security.actors import Actor
 from security.errors import Forbidden
-from security.guards.redaction import redact
+from security.guards.redaction import redact, refresh
 from security.models import AuditDetail, Contact, Role, Secret
 from tests.agents.providers import wire
 
@@ -132,6 +132,7 @@ def test_a_connection_serves_the_providers_other_models_unless_that_is_a_guess()
 def test_a_key_is_a_secret_that_no_agent_can_use_and_goes_with_its_connection():
     row = connect("custom:a", "plum-orchard-lantern", url=THERE)
     assert Secret.objects.get().hosts == []
+    refresh()
     assert "plum-orchard" not in redact("It is plum-orchard-lantern.")
     assert "plum-orchard" not in str(list(AuditDetail.objects.values()))
     connections.delete(Actor.owner(), row)
