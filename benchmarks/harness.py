@@ -1,7 +1,7 @@
 """What the benchmarks share: real servers in their own processes, one client, and medians of alternating rounds.
 
 with StubModel() as model, OpenSpider(model) as server:
-    print(alternate({"plain": lambda: median_ms(server.plain_turn)}))
+    print(alternate({"plain": server.plain_round_ms}))
 """
 
 import json
@@ -16,6 +16,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -25,6 +26,7 @@ import psutil
 K = TypeVar("K")
 
 ROOT = Path(__file__).parent.parent
+TURNS = 20
 UNLIMITED = "1000000/s"
 
 
@@ -32,6 +34,10 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def word() -> str:
+    return secrets.token_hex(4)
 
 
 def check(condition: object, got: object) -> None:
@@ -46,7 +52,7 @@ def milliseconds(work: Callable[[], object]) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def median_ms(work: Callable[[], object], times: int = 20) -> float:
+def median_ms(work: Callable[[], object], times: int = TURNS) -> float:
     return statistics.median(milliseconds(work) for _ in range(times))
 
 
@@ -145,8 +151,10 @@ class StubModel(Server):
 class Gateway(Server):
     """An agent behind `/v1/chat/completions`: ours, or a peer."""
 
+    title: str
     agent: str
     conversation_field: str
+    read_tool: str
     command_tool: str
 
     def chat(self, text: str, conversation: str = "main") -> str:
@@ -159,14 +167,19 @@ class Gateway(Server):
         check(wanted in reply, reply)
 
     def plain_turn(self, conversation: str = "main") -> None:
-        word = secrets.token_hex(4)
-        self.expect(word, f"[[say {word}]]", conversation)
+        said = word()
+        self.expect(said, f"[[say {said}]]", conversation)
+
+    def plain_round_ms(self) -> float:
+        """The median of a round of plain turns in a new conversation."""
+        return median_ms(partial(self.plain_turn, word()))
 
 
 class OpenSpider(Gateway):
     """`openspider serve` as shipped, with only rate limits and budgets raised. `settings` adds to its environment."""
 
-    agent, conversation_field, command_tool = "manager", "user", "run_command"
+    title = "OpenSpider"
+    agent, conversation_field, read_tool, command_tool = "manager", "user", "read_file", "run_command"
 
     def __init__(self, model: StubModel, **settings: str) -> None:
         super().__init__()

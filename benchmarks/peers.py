@@ -1,27 +1,31 @@
-"""nanobot, installed from PyPI into the user's cache folder and run with no network but loopback. Needs Linux."""
+"""The peers: installed from their registries into the user's cache folder, and run with no network but loopback.
+
+Start one only in a module that `offline` runs. That needs Linux and bubblewrap.
+"""
 
 import json
 import os
+import secrets
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import ROOT, Gateway, StubModel, alternate, median_ms
+from benchmarks.harness import ROOT, Gateway, StubModel, alternate
 
-VERSION = "0.3.5"  # The last with an OpenAI-compatible endpoint.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "openspider-benchmarks"
-FOLDER = CACHE / f"nanobot-{VERSION}"
-# tiktoken names its copy of the cl100k_base vocabulary by the hash of its URL.
-VOCABULARY = FOLDER / "tiktoken" / "9b5ad71b2ce5302211f9c61530b329a4922fc6a4"
 INSIDE = "--inside"
 
 
 class Nanobot(Gateway):
-    """Its defaults, with the stub as its model. Start it only where `offline` has taken the network away."""
+    """Its defaults, with the stub as its model."""
 
-    agent, conversation_field, command_tool = "stub", "session_id", "exec"
+    version = "0.3.5"  # The last with an OpenAI-compatible endpoint.
+    title, folder = f"nanobot {version}", CACHE / f"nanobot-{version}"
+    agent, conversation_field, read_tool, command_tool = "stub", "session_id", "read_file", "exec"
+    # tiktoken names its copy of the cl100k_base vocabulary by the hash of its URL.
+    vocabulary = folder / "tiktoken" / "9b5ad71b2ce5302211f9c61530b329a4922fc6a4"
 
     def __init__(self, model: StubModel) -> None:
         super().__init__()
@@ -29,32 +33,76 @@ class Nanobot(Gateway):
         defaults = {"model": self.agent, "provider": "custom", "workspace": str(self.home / "workspace")}
         provider = {"apiKey": "none", "apiBase": f"{model.url}/v1"}
         config.write_text(json.dumps({"agents": {"defaults": defaults}, "providers": {"custom": provider}}))
-        self.command = [str(FOLDER / "bin/nanobot"), "serve", "--config", str(config), "--port", str(self.port)]
-        self.env["TIKTOKEN_CACHE_DIR"] = str(VOCABULARY.parent)
+        self.command = [str(self.folder / "bin/nanobot"), "serve", "--config", str(config), "--port", str(self.port)]
+        self.env["TIKTOKEN_CACHE_DIR"] = str(self.vocabulary.parent)
+
+    @classmethod
+    def install(cls) -> None:
+        if cls.vocabulary.exists():
+            return
+        print(f"Installing {cls.title} into {cls.folder}.", file=sys.stderr)
+        subprocess.run(["uv", "venv", "-q", "--clear", "--python", sys.executable, cls.folder], check=True)
+        pip = ["uv", "pip", "install", "-q", "--python", str(cls.folder)]
+        subprocess.run([*pip, "--compile-bytecode", f"nanobot-ai[api]=={cls.version}"], check=True)
+        # Without its vocabulary nanobot tries to download it, which would be unfair. The litellm wheel has a copy.
+        with tempfile.TemporaryDirectory() as scratch:
+            subprocess.run([*pip, "--no-deps", "--target", scratch, "litellm"], check=True)
+            cls.vocabulary.parent.mkdir()
+            shutil.copy(next(Path(scratch).rglob(cls.vocabulary.name)), cls.vocabulary)
 
 
-def install() -> None:
-    if VOCABULARY.exists():
-        return
-    print(f"Installing nanobot {VERSION} into {FOLDER}.", file=sys.stderr)
-    subprocess.run(["uv", "venv", "-q", "--clear", "--python", sys.executable, FOLDER], check=True)
-    pip = ["uv", "pip", "install", "-q", "--python", str(FOLDER)]
-    subprocess.run([*pip, "--compile-bytecode", f"nanobot-ai[api]=={VERSION}"], check=True)
-    # nanobot would try to download this on every turn, which is unfair to it. The litellm wheel has a copy.
-    with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run([*pip, "--no-deps", "--target", scratch, "litellm"], check=True)
-        VOCABULARY.parent.mkdir()
-        shutil.copy(next(Path(scratch).rglob(VOCABULARY.name)), VOCABULARY)
+class OpenClaw(Gateway):
+    """Its defaults, with the stub as its model, its Chat Completions endpoint on, and its calls home off."""
+
+    version = "2026.9.6"
+    title, folder = f"OpenClaw {version}", CACHE / f"openclaw-{version}"
+    agent, conversation_field, read_tool, command_tool = "openclaw", "user", "read", "exec"
+    programs = folder / "node_modules/.bin"
+
+    def __init__(self, model: StubModel) -> None:
+        super().__init__()
+        token, config = secrets.token_hex(24), self.home / ".openclaw/openclaw.json"
+        stub = {"baseUrl": f"{model.url}/v1", "apiKey": "none", "api": "openai-completions"}
+        settings = {
+            "gateway": {
+                "mode": "local",
+                "bind": "loopback",
+                "auth": {"mode": "token", "token": token},
+                "http": {"endpoints": {"chatCompletions": {"enabled": True}}},
+            },
+            "agents": {"defaults": {"model": {"primary": "stub/stub"}}},
+            "models": {
+                "providers": {"stub": {**stub, "models": [{"id": "stub", "name": "stub"}]}},
+                "catalogRefresh": {"enabled": False},
+            },
+            "update": {"checkOnStart": False},
+            "telemetry": {"enabled": False},
+            "discovery": {"mdns": {"mode": "off"}},
+        }
+        config.parent.mkdir()
+        config.write_text(json.dumps(settings))
+        self.command = [str(self.programs / "openclaw"), "gateway", "--port", str(self.port)]
+        self.env["PATH"] = f"{self.programs}:{self.env['PATH']}"
+        self.headers["Authorization"] = f"Bearer {token}"
+
+    @classmethod
+    def install(cls) -> None:
+        if (cls.programs / "openclaw").exists():
+            return
+        print(f"Installing {cls.title} and Node.js 24 into {cls.folder}.", file=sys.stderr)
+        cls.folder.mkdir(parents=True, exist_ok=True)
+        npm = ["npm", "install", "--silent", "--prefix", str(cls.folder)]
+        subprocess.run([*npm, "node@24"], check=True)
+        subprocess.run([*npm, "--ignore-scripts", f"openclaw@{cls.version}"], check=True)
 
 
 def offline(module: str, *arguments: str) -> str:
     """Run a module in a network namespace that has only loopback, and return what it printed.
 
-    The client, the stub and both gateways are all inside, so that none of them pays for a bridge.
+    The client, the stub and the gateways are all inside, so that none of them pays for a bridge.
     """
     if not shutil.which("bwrap"):
         sys.exit("This benchmark needs Linux and bubblewrap.")
-    install()
     jail = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
     command = [*jail, sys.executable, "-m", module, INSIDE, *arguments]
     return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -62,19 +110,14 @@ def offline(module: str, *arguments: str) -> str:
 
 def nanobot_plain_turn_ms() -> float:
     """The yardstick for other benchmarks' ratios. It may be called from anywhere."""
+    Nanobot.install()
     return float(offline("benchmarks.peers"))
 
 
 def _plain_turn_ms() -> float:
     with StubModel() as model, Nanobot(model) as peer:
         peer.plain_turn("warm-up")
-        names = iter("abc")
-
-        def one_round() -> float:
-            conversation = next(names)
-            return median_ms(lambda: peer.plain_turn(conversation))
-
-        return alternate({"plain": one_round}, rounds=3)["plain"]
+        return alternate({"plain": peer.plain_round_ms}, rounds=3)["plain"]
 
 
 if __name__ == "__main__":

@@ -29,6 +29,14 @@ def text_of(message: dict[str, Any]) -> str:
 
 async def answer(messages: list[dict[str, Any]]) -> dict[str, Any]:
     asked = max(place for place, message in enumerate(messages) if message["role"] == "user")
+    # A gateway may add a user message of its own, with context, after the one that gives the orders.
+    if not ORDER.search(text_of(messages[asked])):
+        for place in reversed(range(asked)):
+            if messages[place]["role"] == "assistant" and not messages[place].get("tool_calls"):
+                break
+            if messages[place]["role"] == "user" and ORDER.search(text_of(messages[place])):
+                asked = place
+                break
     if results := [text_of(message)[:QUOTED] for message in messages[asked:] if message["role"] == "tool"]:
         return {"content": "\n".join(results)}
     words, calls = "Hello.", []

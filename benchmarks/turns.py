@@ -1,36 +1,28 @@
-"""Times whole turns through OpenSpider and nanobot, side by side.
+"""Times whole turns through OpenSpider and nanobot, side by side. `--openclaw` adds OpenClaw, and several minutes.
 
-Both are real server processes that answer `POST /v1/chat/completions` from the same client, against the same instant
+All are real server processes that answer `POST /v1/chat/completions` from the same client, against the same instant
 stub model, so what is timed is the gateway alone. OpenSpider runs with its guards, sandbox and durable commits on, and
 only its rate limits and budgets raised; nanobot runs with its defaults, which do not sandbox commands. Every reply
 must contain a random word that only the model, the file or the command could have supplied.
 
-Each figure is the median of rounds in which the two take turns. A round of turns is the median of 20 in a new
+Each figure is the median of rounds in which they take turns. A round of turns is the median of 20 in a new
 conversation. Memory is the proportional set size one second after the first turn of a restarted server. A restart is
 timed from the launch of the process, on a home that has been used, to its first answer.
 """
 
 import argparse
-import secrets
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 
 from benchmarks import peers
-from benchmarks.harness import Gateway, OpenSpider, StubModel, alternate, call, median_ms, milliseconds
+from benchmarks.harness import TURNS, Gateway, OpenSpider, StubModel, alternate, call, median_ms, milliseconds, word
 
-TURNS = 20
 CONVERSATIONS = 8
-
-
-def word() -> str:
-    return secrets.token_hex(4)
-
-
-def plain(gateway: Gateway) -> float:
-    return median_ms(partial(gateway.plain_turn, word()), TURNS)
 
 
 def file_read(gateway: Gateway) -> float:
@@ -39,7 +31,7 @@ def file_read(gateway: Gateway) -> float:
     script = "; ".join(f"echo {content} > {name}" for name, content in files.items())
     gateway.chat(call(gateway.command_tool, command=script), word())
     return statistics.median(
-        milliseconds(partial(gateway.expect, content, call("read_file", path=name), conversation))
+        milliseconds(partial(gateway.expect, content, call(gateway.read_tool, path=name), conversation))
         for name, content in files.items()
     )
 
@@ -52,7 +44,7 @@ def command(gateway: Gateway) -> float:
         left, right = word(), word()
         gateway.expect(left + right, call(gateway.command_tool, command=f"printf %s%s {left} {right}"), conversation)
 
-    return median_ms(turn, TURNS)
+    return median_ms(turn)
 
 
 def throughput(gateway: Gateway) -> float:
@@ -80,11 +72,12 @@ def idle_memory(gateway: Gateway) -> float:
     return gateway.memory_mib()
 
 
-def compare(rounds: int) -> None:
-    with StubModel() as model, OpenSpider(model) as ours, peers.Nanobot(model) as theirs:
-        # Each target is the highest that our figure may be as a share of theirs, or for a rate the lowest.
+def compare(kinds: list[Callable[[StubModel], Gateway]], rounds: int) -> None:
+    with StubModel() as model, ExitStack() as running:
+        gateways = [running.enter_context(kind(model)) for kind in kinds]
+        # Each target is the highest that our figure may be as a share of nanobot's, or for a rate the lowest.
         rows: list[tuple[str, Callable[[Gateway], float], str, float, int]] = [
-            ("Plain turn", plain, "ms", 1 / 4, rounds),
+            ("Plain turn", Gateway.plain_round_ms, "ms", 1 / 4, rounds),
             ("Turn with a file read", file_read, "ms", 1 / 2, rounds),
             ("Turn with a command (theirs unsandboxed)", command, "ms", 1 / 2, rounds),
             (f"Turns a second, {CONVERSATIONS} conversations", throughput, "/s", 4, min(rounds, 3)),
@@ -92,24 +85,32 @@ def compare(rounds: int) -> None:
             ("Restart to first answer", restart, "s", 1.25, min(rounds, 3)),
             ("Idle memory (PSS) after a turn", idle_memory, "MiB", 1.1, 1),
         ]
-        for gateway in (ours, theirs):
+        for gateway in gateways:
             gateway.plain_turn("warm-up")
-        print(f"| | OpenSpider | nanobot {peers.VERSION} | Ours / theirs | Target | |\n|---|---|---|---|---|---|")
+        print_row("", *(gateway.title for gateway in gateways), "Ours / nanobot", "Target")
+        print_row(*["---"] * (len(gateways) + 3))
         for title, measure, unit, target, times in rows:
-            figures = alternate({gateway: partial(measure, gateway) for gateway in (ours, theirs)}, times)
-            ratio = figures[ours] / figures[theirs]
+            figures = alternate({gateway: partial(measure, gateway) for gateway in gateways}, times)
+            ratio = figures[gateways[0]] / figures[gateways[1]]
             bound, met = ("at least", ratio >= target) if unit == "/s" else ("at most", ratio <= target)
-            cells = [f"{figures[gateway]:.1f} {unit}" for gateway in (ours, theirs)]
-            verdict = "met" if met else "missed"
-            print(f"| {title} | {' | '.join(cells)} | {ratio:.2f} | {bound} {target:.2f} | {verdict} |")
+            cells = [f"{figure:.1f} {unit}" for figure in figures.values()]
+            print_row(title, *cells, f"{ratio:.2f}", f"{bound} {target:.2f}: {'met' if met else 'missed'}")
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--openclaw", action="store_true")
     parser.add_argument(peers.INSIDE, action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    others = [peers.Nanobot, peers.OpenClaw] if options.openclaw else [peers.Nanobot]
     if options.inside:
-        compare(options.rounds)
+        compare([OpenSpider, *others], options.rounds)
     else:
-        print(peers.offline("benchmarks.turns", "--rounds", str(options.rounds)), end="")
+        for peer in others:
+            peer.install()
+        print(peers.offline("benchmarks.turns", *sys.argv[1:]), end="")

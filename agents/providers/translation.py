@@ -8,7 +8,6 @@ from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
     ModelResponsePart,
-    SystemPromptPart,
     TextPart,
     ThinkingPart,
     ToolCallPart,
@@ -31,7 +30,7 @@ def to_messages(endpoint: Endpoint, prompt: Prompt) -> list[ModelMessage]:
             tools |= {call["id"]: call["function"]["name"] for call in message.get("tool_calls") or []}
             messages.append(_response(message, native_for(endpoint, message)))
             continue
-        part: ToolReturnPart | UserPromptPart | SystemPromptPart
+        part: ToolReturnPart | UserPromptPart
         if message["role"] == "tool":
             part = ToolReturnPart(tools.get(message["tool_call_id"], ""), message["content"], message["tool_call_id"])
         else:
@@ -39,7 +38,7 @@ def to_messages(endpoint: Endpoint, prompt: Prompt) -> list[ModelMessage]:
             part = UserPromptPart(content if isinstance(content, str) else [_content(item) for item in content])
         # The results of calls made side by side must arrive in one message.
         earlier = messages.pop().parts if messages and isinstance(messages[-1], ModelRequest) else []
-        messages.append(ModelRequest([*earlier, part], instructions=prompt.system or None))  # type: ignore[list-item]
+        messages.append(ModelRequest([*earlier, part], instructions=prompt.system or None))
     return messages
 
 
