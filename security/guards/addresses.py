@@ -1,5 +1,6 @@
 """Which network addresses an agent may reach. Nothing here opens a connection."""
 
+import re
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
@@ -22,6 +23,11 @@ class Blocked(Forbidden):
     def __init__(self, rule: str, message: str) -> None:
         super().__init__(message)
         self.rule = rule
+
+
+def complete(text: str) -> str:
+    """People, and models after them, leave the scheme out."""
+    return text if re.match(r"(?i)\s*[a-z][a-z0-9+-]*:(?![0-9])", text) else f"https://{text.strip()}"
 
 
 def parse(text: str) -> URL:

@@ -40,4 +40,4 @@ CLEAN = Exposure()
 
 
 def _newest(values: tuple[str, ...], limit: int) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(values))[-limit:]
+    return tuple(dict.fromkeys(reversed(values)))[:limit][::-1]

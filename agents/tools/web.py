@@ -1,0 +1,130 @@
+"""Reading pages and calling HTTP APIs."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+from yarl import URL
+
+from agents.tools.base import Arguments, Context, Result
+from agents.tools.registry import tool
+from security import loop
+from security.egress import credentials
+from security.egress.fetch import Response, fetch, same_origin
+from security.egress.permit import Permit
+from security.errors import Refusal
+from security.guards import addresses, pages
+from security.policy.exposure import Exposure
+from security.policy.rules import Effect
+
+HTML = ("text/html", "application/xhtml+xml")
+TEXT_ENDINGS = ("json", "xml", "yaml", "javascript", "urlencoded", "csv")
+EFFECTS = {"GET": Effect.FETCH, "HEAD": Effect.FETCH, "DELETE": Effect.LASTING}
+
+
+class Address(Arguments):
+    url: str
+
+
+class Request(Address):
+    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"] = "GET"
+    body: str | None = None
+    credential: str | None = Field(None, max_length=100)
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _any_case(cls, method: Any) -> Any:
+        return "GET" if method is None else str(method).upper()
+
+    @field_validator("body", mode="before")
+    @classmethod
+    def _as_json(cls, body: Any) -> Any:
+        return json.dumps(body) if isinstance(body, dict | list) else body
+
+
+def permit(context: Context) -> Permit:
+    return Permit(context.agent.allow_domains, context.trail)
+
+
+def reachable(context: Context, arguments: Address) -> URL:
+    return permit(context).check(addresses.complete(arguments.url))
+
+
+@tool(effect=Effect.FETCH, destinations=("url",), outside=True, guard=reachable, parallel=True)
+async def browse_web(context: Context, arguments: Address) -> Result:
+    """Read a web page: its text, then its links."""
+    response = await fetch(permit(context), addresses.complete(arguments.url))
+    return await asyncio.to_thread(_result, response, status=response.status >= 300)
+
+
+def _describe_request(context: Context) -> str:
+    usable = [f"{secret.name} ({', '.join(secret.hosts)})" for secret in credentials.usable(context.authority)]
+    return "Call an HTTP API." + (f" Credentials, added for you by name: {', '.join(usable)}." if usable else "")
+
+
+def _guard_request(context: Context, arguments: Request) -> dict[str, str]:
+    url = reachable(context, arguments)
+    if arguments.body and arguments.method in ("GET", "HEAD"):
+        raise Refusal(f"A {arguments.method} request has no body.")
+    return credentials.header(arguments.credential, context.authority, url) if arguments.credential else {}
+
+
+def _refine_request(context: Context, arguments: Request) -> dict[str, Any]:
+    return {"effect": EFFECTS.get(arguments.method, Effect.SEND), "private": bool(arguments.credential)}
+
+
+@tool(
+    description=_describe_request,
+    effect=Effect.SEND,
+    destinations=("url",),
+    outside=True,
+    guard=_guard_request,
+    refine=_refine_request,
+)
+async def http_request(context: Context, arguments: Request) -> Result:
+    headers, body = await loop.db(_guard_request, context, arguments), None
+    if arguments.body:
+        body = arguments.body.encode()
+        headers["Content-Type"] = _content_type(body)
+    url = addresses.complete(arguments.url)
+    response = await fetch(permit(context), url, arguments.method, headers=headers, body=body)
+    return await asyncio.to_thread(_result, response, status=True)
+
+
+def _content_type(body: bytes) -> str:
+    if body.lstrip().startswith((b"{", b"[")):
+        return "application/json"
+    return (
+        "application/x-www-form-urlencoded" if re.fullmatch(rb"[\w.%\[\]-]+=\S*", body) else "text/plain; charset=utf-8"
+    )
+
+
+def _result(response: Response, *, status: bool) -> Result:
+    parts, links = [f"HTTP {response.status}"] if status else [], {}
+    kind = response.media_type
+    if kind in HTML:
+        page = pages.read(response.text, str(response.url))
+        links = page.links
+        parts += [f"{page.title}\n{response.url}".strip(), page.text or "The page has no text without its scripts."]
+        parts += ["\n".join(["Links:", *(f"{label}: {url}" for url, label in links.items())])] if links else []
+    elif not kind or kind.startswith("text/") or kind.endswith(TEXT_ENDINGS):
+        parts.append(response.text)
+    else:
+        parts.append(f"This is a file of type {kind[:100]}, which cannot be read as text.")
+    if response.truncated:
+        parts.insert(0, f"Only the first {len(response.body):,} bytes were read.")
+    exposure = Exposure(sources=(response.url.raw_host or "",), links=_own(links, response.url))
+    return Result("\n\n".join(parts), exposure, failed=response.status >= 400)
+
+
+def _own(links: Iterable[str], page: URL) -> tuple[str, ...]:
+    """The links that have their page's origin."""
+    found = []
+    for link in links:
+        with suppress(Refusal):
+            found += [link] if same_origin(addresses.parse(link), page) else []
+    return tuple(found)
