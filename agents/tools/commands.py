@@ -1,0 +1,120 @@
+"""The tools that run commands and scripts in the sandbox."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any
+
+from agents.models import Agent
+from agents.tools.base import Arguments, Context, Result
+from agents.tools.files import author_of, globs_of, lent_to, locate, space_of
+from agents.tools.registry import tool
+from security import loop
+from security.errors import Refusal
+from security.guards import commands, scripts
+from security.policy.exposure import CLEAN, Exposure
+from security.policy.rules import Effect
+from security.sandbox import probe
+from security.sandbox.box import Mount
+from security.workspace import paths, writing
+from security.workspace.commands import READERS, Command
+from security.workspace.marks import Marks, mark_for
+
+FROM_THE_WEB = Exposure(("a command with network access",))
+
+
+class Line(Arguments):
+    command: str
+
+
+class Script(Arguments):
+    filename: str
+    content: str
+
+
+class Execution(Arguments):
+    filename: str
+    args: list[str] | None = None
+
+
+def has_sandbox(context: Context) -> bool:
+    return probe.problem(context.agent.sandbox) is None
+
+
+def reach(context: Context, arguments: Any) -> dict[str, Any]:
+    """The network and a writable lent folder are beyond history, so what is done there cannot be undone."""
+    if context.agent.sandbox_network:
+        return {"effect": Effect.LASTING, "outside": True}
+    reads = isinstance(arguments, Line) and arguments.command.strip().partition(" ")[0] in READERS
+    if not (reads or globs_of(context)) and any(mount.writable for mount in lent_to(context)):
+        return {"effect": Effect.LASTING}
+    return {}
+
+
+async def in_sandbox(context: Context, what: str, argv: Sequence[str], mounts: Sequence[Mount] = ()) -> Result:
+    """Run in the requester's workspace. A tool that calls this declares `available=has_sandbox, refine=reach`."""
+    agent = context.agent
+    if any("\0" in argument for argument in argv):
+        raise Refusal("An argument cannot hold a NUL character.")
+    fetched = FROM_THE_WEB if agent.sandbox_network else CLEAN
+    author = replace(author_of(context, what), mark=mark_for(context.exposure | fetched))
+    image = agent.sandbox_image if agent.sandbox == Agent.Sandbox.CONTAINER else None
+    lent = await loop.db(lent_to, context)
+    async with AsyncExitStack() as stack:
+        proxy = None
+        if agent.sandbox_network:
+            from security.egress.permit import Permit
+            from security.egress.proxy import unix_proxy
+
+            proxy = await stack.enter_async_context(unix_proxy(Permit(tuple(agent.allow_domains), context.trail)))
+        ran = await Command(space_of(context), argv, author, globs_of(context), lent, mounts, proxy, image).run()
+    return Result("\n".join([*ran.notes, ran.outcome.report]), ran.mark | fetched, failed=ran.outcome.code != 0)
+
+
+@tool(
+    effect=Effect.WRITE,
+    private=True,
+    available=has_sandbox,
+    guard=lambda context, arguments: commands.parse(arguments.command),
+    refine=reach,
+)
+async def run_command(context: Context, arguments: Line) -> Result:
+    """Run one program in the sandboxed workspace. No shell: no pipes, redirects or globs."""
+    return await in_sandbox(context, "run_command", commands.parse(arguments.command))
+
+
+def _scan_new(context: Context, arguments: Script) -> None:
+    name = scripts.file_name(arguments.filename)
+    locate(context, name)
+    scripts.scan(name, arguments.content.encode())
+
+
+@tool(effect=Effect.WRITE, private=True, available=has_sandbox, guard=_scan_new)
+async def write_script(context: Context, arguments: Script) -> Result:
+    """Save a .py, .js or .sh script."""
+    name = scripts.file_name(arguments.filename)
+    place = await asyncio.to_thread(locate, context, name)
+    await writing.write(space_of(context), place, arguments.content.encode(), author_of(context, "write_script"))
+    return Result(f"Saved {name}.")
+
+
+def _scan_stored(context: Context, arguments: Execution) -> str:
+    name = scripts.file_name(arguments.filename)
+    with paths.explained(name), locate(context, name).open() as file:
+        source = file.read(scripts.LARGEST + 1)
+    try:
+        scripts.scan(name, source)
+    except Refusal as refusal:
+        # The reason can quote the file, and a refusal carries no mark.
+        if Marks.of(space_of(context)).total.exposed and not context.exposure.exposed:
+            raise type(refusal)("The script is refused by the scanner; read it to see why.") from None
+        raise
+    return name
+
+
+@tool(effect=Effect.WRITE, private=True, available=has_sandbox, guard=_scan_stored, refine=reach)
+async def execute_script(context: Context, arguments: Execution) -> Result:
+    """Run a saved script in the sandbox."""
+    name = await asyncio.to_thread(_scan_stored, context, arguments)  # It may have changed since it was allowed.
+    return await in_sandbox(context, "execute_script", [scripts.interpreter(name), f"./{name}", *(arguments.args or ())])

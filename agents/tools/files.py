@@ -1,0 +1,151 @@
+"""The file tools."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import Field
+
+from agents.tools.base import Arguments, Context, Result
+from agents.tools.registry import tool
+from security import loop
+from security.errors import Refusal
+from security.policy.rules import Effect
+from security.sandbox.box import Mount
+from security.workspace import lent, paths, reading, writing
+from security.workspace.globs import Globs
+from security.workspace.marks import Author, Marks, mark_for
+from security.workspace.space import LENT, Space
+
+MOST_LISTED = 1000
+
+
+class OnePath(Arguments):
+    path: str
+
+
+class Content(OnePath):
+    content: str
+
+
+class Deletion(OnePath):
+    confirmed: bool
+
+
+class Folder(Arguments):
+    path: str = ""
+
+
+class Search(Folder):
+    pattern: str = Field(min_length=1, max_length=1000)
+    regex: bool = False
+
+
+def space_of(context: Context) -> Space:
+    return Space(context.run.space)
+
+
+def globs_of(context: Context) -> Globs:
+    return Globs(tuple(context.agent.allow_paths), tuple(context.agent.deny_paths))
+
+
+def author_of(context: Context, what: str) -> Author:
+    return Author(context.run.top_id, what, mark_for(context.exposure))
+
+
+def lent_to(context: Context) -> list[Mount]:
+    """A request under a ceiling, such as one that came by mail, is not surely the person's own."""
+    return [] if context.run.ceiling_id else lent.mounts(space_of(context))
+
+
+def locate(context: Context, path: str, **how: bool) -> paths.Place:
+    """It reads the database only for a path that may be lent."""
+    mounts = lent_to(context) if LENT in path else []
+    with paths.explained(path):
+        return paths.locate(space_of(context), path, globs_of(context), mounts, **how)
+
+
+def _guard(*, write: bool = False, **how: bool) -> Callable[[Context, Any], None]:
+    def guard(context: Context, arguments: Any) -> None:
+        place = locate(context, arguments.path, **how)
+        if write:
+            writing.require_writable(place)
+        if not getattr(arguments, "confirmed", True):
+            raise Refusal("Deleting needs confirmed=true, once the person has asked for it.")
+
+    return guard
+
+
+def _lasting_if_lent(context: Context, arguments: Any) -> dict[str, Any]:
+    """A lent folder has no history."""
+    return {"effect": Effect.LASTING} if paths.absolute(arguments.path).startswith(f"{LENT}/") else {}
+
+
+@tool(effect=Effect.READ, private=True, guard=_guard(), parallel=True)
+async def read_file(context: Context, arguments: OnePath) -> Result:
+    """Read a text file in the workspace."""
+
+    def read() -> Result:
+        space, place = space_of(context), locate(context, arguments.path)
+        before = Marks.of(space)
+        with paths.explained(arguments.path):
+            text = reading.text(place)
+        return Result(text or "The file is empty.", before.on([str(place)]) | Marks.of(space).on([str(place)]))
+
+    return await loop.db(read)
+
+
+@tool(effect=Effect.READ, private=True, guard=_guard(folder=True), parallel=True)
+async def list_files(context: Context, arguments: Folder) -> Result:
+    """List a folder."""
+
+    def read(place: paths.Place, mounts: list[Mount]) -> Result:
+        space, globs = space_of(context), globs_of(context)
+        space.create()
+        before = Marks.of(space)
+        with paths.explained(arguments.path):
+            items = reading.items(place, globs)
+        endings = {"folder": "/", "link": " (link)"}
+        lines = [item.name + endings.get(item.kind, f" ({item.size} bytes)") for item in items[:MOST_LISTED]]
+        lines += [f"and {len(items) - MOST_LISTED} more"] if len(items) > MOST_LISTED else []
+        if not str(place):
+            lines += [f"{each.inside}/" for each in mounts if not globs.denies(f"{each.inside}/")]
+        shown = [str(place / item.name) for item in items]
+        mark = before.within(shown) | Marks.of(space).within(shown)
+        return Result(paths.printable("\n".join(lines)) or "The folder is empty.", mark)
+
+    found = await loop.db(lambda: (locate(context, arguments.path, folder=True), lent_to(context)))
+    return await asyncio.to_thread(read, *found)
+
+
+@tool(effect=Effect.READ, private=True, guard=_guard(folder=True), parallel=True)
+async def search_files(context: Context, arguments: Search) -> Result:
+    """Find text in files and their names."""
+
+    def search(place: paths.Place) -> Result:
+        space, pattern = space_of(context), reading.compiled(arguments.pattern, arguments.regex)
+        space.create()
+        before = Marks.of(space)
+        with paths.explained(arguments.path):
+            found, notes = reading.search(place, pattern, globs_of(context))
+        files = [path for path, _ in found]
+        lines = [line for _, line in found] or ["Nothing matches."]
+        return Result("\n".join([*notes, *lines]), before.on(files) | Marks.of(space).on(files))
+
+    return await asyncio.to_thread(search, await loop.db(locate, context, arguments.path, folder=True))
+
+
+@tool(effect=Effect.WRITE, guard=_guard(write=True), refine=_lasting_if_lent)
+async def write_file(context: Context, arguments: Content) -> Result:
+    """Create or replace a file."""
+    place, data = await loop.db(locate, context, arguments.path), arguments.content.encode()
+    await writing.write(space_of(context), place, data, author_of(context, "write_file"))
+    return Result(f"Wrote {len(data)} bytes to {arguments.path}.")
+
+
+@tool(effect=Effect.WRITE, guard=_guard(write=True, follow=False), refine=_lasting_if_lent)
+async def delete_file(context: Context, arguments: Deletion) -> Result:
+    """Delete a file or an empty folder."""
+    place = await loop.db(locate, context, arguments.path, follow=False)
+    await writing.delete(space_of(context), place, author_of(context, "delete_file"))
+    return Result(f"Deleted {arguments.path}.")

@@ -1,0 +1,102 @@
+"""What people do with workspaces, from any door. Each blocks, so call none on the loop or in a transaction."""
+
+from typing import Any, BinaryIO
+
+from django.db import transaction
+from django.utils import timezone
+
+from security import loop
+from security.actors import Actor
+from security.audit.log import record
+from security.errors import Conflict, NotFound
+from security.models import Contact, Group
+from security.models.workspaces import WorkspaceChange
+from security.policy.exposure import CLEAN
+from security.workspace import marks, paths, reading, undo, writing
+from security.workspace.changing import locked, to_the_end
+from security.workspace.globs import ANYWHERE
+from security.workspace.marks import Marks
+from security.workspace.space import Space
+
+
+def space_for(actor: Actor, name: str = "") -> Space:
+    """One's own, or for an admin anyone's."""
+    space = Space(name or f"person-{actor.person.pk}")
+    if space.person_id != actor.person.pk:
+        owners = Contact.objects if space.person_id else Group.objects
+        if not (actor.is_admin and owners.filter(pk=int(space.name.partition("-")[2])).exists()):
+            raise NotFound("There is no such workspace.")
+    space.create()
+    return space
+
+
+def listing(actor: Actor, name: str, folder: str = "") -> list[dict[str, Any]]:
+    """A folder's `mark` gathers those of all that is in it."""
+    space = space_for(actor, name)
+    with paths.explained(folder):
+        place = paths.locate(space, folder, folder=True)
+        items = reading.items(place, ANYWHERE)
+    marked, rows = Marks.of(space), []
+    for item in items:
+        path = str(place / item.name)
+        mark = marked.within([path])
+        rows.append({"path": paths.printable(path), "kind": item.kind, "size": item.size, "mark": mark.dump() or None})
+    return rows
+
+
+def download(actor: Actor, name: str, path: str) -> BinaryIO:
+    space = space_for(actor, name)
+    with paths.explained(path):
+        place = paths.locate(space, path)
+        _audit(actor, "workspace.download", space, {"path": path})
+        return place.open()
+
+
+def upload(actor: Actor, name: str, filename: str, data: bytes) -> str:
+    space = space_for(actor, name)
+    _audit(actor, "workspace.upload", space, {"name": filename[:200], "bytes": len(data)})
+    return loop.wait(writing.save_upload(space, filename, data))
+
+
+def clear_marks(actor: Actor, name: str, path: str) -> int:
+    """Vouch for a file, or for all that is in a folder. An empty path means everything, lent folders included."""
+    space = space_for(actor, name)
+    path = "" if path in ("", ".") else path.rstrip("/").removeprefix("./")
+
+    async def clear() -> int:
+        async with locked(space):
+            cleared = {each: CLEAN for each in marks.stored(space) if marks.beneath(paths.printable(each), path)}
+            await loop.db(_audit, actor, "workspace.unmark", space, {"path": path[:1024], "files": len(cleared)})
+            await to_the_end(marks.store, space, cleared)
+            return len(cleared)
+
+    return loop.wait(clear())
+
+
+def diff(actor: Actor, name: str, run_id: int) -> list[dict[str, str]]:
+    """What a run and its workers changed."""
+    space = space_for(actor, name)
+    return undo.diff(space, [change.commit for change in _changes(space, run_id)])
+
+
+def undo_run(actor: Actor, name: str, run_id: int, *, force: bool = False) -> list[str]:
+    space = space_for(actor, name)
+    changes = _changes(space, run_id)
+    if not changes:
+        raise Conflict("That run changed no file.")
+    if all(change.undone_at for change in changes):
+        raise Conflict("That run has been undone already.")
+    _audit(actor, "workspace.undo", space, {"force": force}, run_id)
+    restored = loop.wait(undo.revert(space, [change.commit for change in changes], force=force))
+    WorkspaceChange.objects.filter(pk__in=[change.pk for change in changes]).update(undone_at=timezone.now())
+    return restored
+
+
+def _changes(space: Space, run_id: int) -> list[WorkspaceChange]:
+    return list(WorkspaceChange.objects.filter(space=space.name, run_id=run_id).order_by("id"))
+
+
+@transaction.atomic
+def _audit(actor: Actor, action: str, space: Space, detail: dict[str, Any], run_id: int | None = None) -> None:
+    detail = {"via": actor.via, **detail}
+    record(action, person_id=actor.person.pk, run_id=run_id, target=space.name, detail=detail, about=space.person_id)

@@ -1,0 +1,94 @@
+"""Runs a command in a workspace: in the sandbox, within the agent's globs, and with its changes recorded."""
+
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from secrets import token_hex
+
+from security.policy.exposure import Exposure
+from security.sandbox import run
+from security.sandbox.box import MIB, SECONDS, Box, Mount
+from security.workspace import marks
+from security.workspace.changing import authored, locked, to_the_end
+from security.workspace.globs import ANYWHERE, Globs
+from security.workspace.marks import Author, Marks
+from security.workspace.paths import printable
+from security.workspace.space import INSIDE, QUOTA, Space
+from security.workspace.view import View
+
+# These get the workspace read-only, and so need neither its lock nor its history.
+READERS = frozenset(
+    "basename cal cat cmp comm cut date df diff dirname du echo egrep expr false fgrep grep head id jq ls md5sum nl "
+    "od printf pwd readlink realpath rev seq sha1sum sha256sum sleep stat tac tail true uname wc which whoami".split()
+)
+# A home that lasts only as long as the command would otherwise stop every `git commit`.
+ENVIRONMENT = {
+    "PYTHONDONTWRITEBYTECODE": "1",
+    **{f"GIT_{who}_NAME": "Agent" for who in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{who}_EMAIL": "agent@sandbox" for who in ("AUTHOR", "COMMITTER")},
+}
+
+
+@dataclass(frozen=True)
+class Ran:
+    outcome: run.Outcome
+    mark: Exposure  # Of the files that it could read.
+    notes: tuple[str, ...] = ()  # What became of its changes, if they were not all kept.
+
+
+@dataclass(frozen=True)
+class Command:
+    space: Space
+    argv: Sequence[str]
+    author: Author
+    globs: Globs = ANYWHERE
+    lent: Sequence[Mount] = ()
+    mounts: Sequence[Mount] = ()
+    proxy: Path | None = None
+    image: str | None = None  # For a container; empty for the default image.
+    seconds: float = SECONDS
+
+    async def run(self) -> Ran:
+        space, author = self.space, self.author
+        if self.image is not None:
+            author = replace(author, container=f"openspider-{token_hex(8)}")
+        if self.argv[0] in READERS and not self.globs:
+            space.create()
+            before = Marks.of(space).total
+            mounts = [Mount(space.root, INSIDE), *(replace(mount, writable=False) for mount in self.lent)]
+            return Ran(await self._start(author, mounts), before | Marks.of(space).total)
+
+        refused: list[str] = []
+        async with locked(space) as state, AsyncExitStack() as stack:
+            seen = Marks.of(space).total
+            author = replace(author, mark=marks.mark_for(author.mark | seen))
+            change = await stack.enter_async_context(authored(space, state, author))
+            if self.globs:
+                view = View(space, self.globs)
+                await to_the_end(view.fill, state.oversized)
+                outcome = await self._start(author, [Mount(view.root, INSIDE, writable=True)])
+                refused = await to_the_end(view.keep)
+            else:
+                if lent := {mount.inside: author.mark | seen for mount in self.lent if mount.writable}:
+                    await to_the_end(marks.store, space, lent)
+                fixed = [Mount(space.root / path, f"{INSIDE}/{path}") for path in state.oversized]
+                outcome = await self._start(author, [Mount(space.root, INSIDE, writable=True), *fixed, *self.lent])
+        notes = {
+            "Not kept, since this agent may not write there": refused,
+            f"Removed, since a workspace holds at most {QUOTA // MIB} MiB": change.dropped,
+        }
+        return Ran(outcome, seen, tuple(f"{why}: {some(paths)}." for why, paths in notes.items() if paths))
+
+    async def _start(self, author: Author, mounts: list[Mount]) -> run.Outcome:
+        box = Box([*mounts, *self.mounts], ENVIRONMENT, INSIDE, proxy=self.proxy)
+        label = f"{author.what} for run {author.run_id} in {self.space.name}"
+        if self.image is None:
+            return await run.in_bubblewrap(box, self.argv, label=label, seconds=self.seconds)
+        return await run.in_container(
+            box, self.argv, label=label, name=author.container, image=self.image, seconds=self.seconds
+        )
+
+
+def some(paths: Sequence[str]) -> str:
+    return ", ".join(map(printable, sorted(paths)[:5])) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

@@ -1,0 +1,127 @@
+"""Which files were written by a run that had read outside text or a secret."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
+from operator import or_
+from pathlib import Path
+
+from security.policy.exposure import CLEAN, Exposure
+from security.workspace.space import LENT, Space, replace_file
+
+
+@dataclass(frozen=True)
+class Author:
+    """Who is changing a workspace. It is on disk before the first byte changes, so a crash loses no mark."""
+
+    run_id: int | None = None  # Of the run that a person started.
+    what: str = ""  # Empty for changes made on the host, not through us.
+    mark: Exposure = CLEAN
+    container: str = ""
+
+    def announce(self, space: Space) -> None:
+        data = json.dumps([self.run_id, self.what, self.mark.dump(), self.container])
+        replace_file(space.history / "author.json", data.encode(), durable=self.mark != CLEAN)
+
+    @classmethod
+    def announced(cls, space: Space) -> "Author | None":
+        try:
+            run_id, what, mark, container = json.loads((space.history / "author.json").read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValueError:  # Only one with no mark is written in a way that a power cut can tear.
+            return cls()
+        return cls(run_id, what, Exposure.load(mark), container)
+
+    @staticmethod
+    def withdraw(space: Space) -> None:
+        (space.history / "author.json").unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    paths: Mapping[str, Exposure]
+
+    @cached_property
+    def total(self) -> Exposure:
+        return union(self.paths.values())
+
+    @cached_property
+    def folders(self) -> Mapping[str, Exposure]:
+        found: dict[str, Exposure] = {}
+        for folder, mark in dict.fromkeys((path.rpartition("/")[0], mark) for path, mark in self.paths.items()):
+            while folder:
+                found[folder] = found.get(folder, CLEAN) | mark
+                folder = folder.rpartition("/")[0]
+        return found
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Take it before and after reading, and join the two: a write may have come between."""
+
+    _stored: _Stored
+    _writing: Exposure
+
+    @classmethod
+    def of(cls, space: Space) -> "Marks":
+        author = Author.announced(space)  # First, since it is withdrawn only once its marks are stored.
+        return cls(_load(space), author.mark if author else CLEAN)
+
+    def on(self, paths: Iterable[str]) -> Exposure:
+        """A command's writes to a lent folder are not traced, so there the whole folder can be marked."""
+        wanted = {*paths}
+        wanted |= {"/".join(path.split("/")[:3]) for path in wanted if path.startswith(f"{LENT}/")}
+        return union(self._stored.paths.get(path, CLEAN) for path in wanted) | self._writing
+
+    def within(self, names: Sequence[str]) -> Exposure:
+        """For a listing: a folder's name is as doubtful as the files that it was made for."""
+        return self.on(names) | union(self._stored.folders.get(name, CLEAN) for name in names)
+
+    @property
+    def total(self) -> Exposure:
+        return self._stored.total | self._writing
+
+
+def mark_for(exposure: Exposure) -> Exposure:
+    """What must survive a trip through a file. Every file is private anyway, and a file vouches for no link."""
+    return Exposure(exposure.sources, exposure.private, exposure.secret) if exposure.exposed or exposure.secret else CLEAN
+
+
+def union(exposures: Iterable[Exposure]) -> Exposure:
+    return reduce(or_, dict.fromkeys(exposures), CLEAN)
+
+
+def beneath(path: str, folder: str) -> bool:
+    return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def stored(space: Space) -> Mapping[str, Exposure]:
+    return _load(space).paths
+
+
+def store(space: Space, changes: Mapping[str, Exposure]) -> None:
+    """The caller holds the workspace's lock."""
+    before = stored(space)
+    if any(before.get(path, CLEAN) != mark for path, mark in changes.items()):
+        paths: dict[Exposure, list[str]] = {}
+        for path, mark in {**before, **changes}.items():
+            paths.setdefault(mark, []).append(path)
+        data = [[mark.dump(), names] for mark, names in paths.items() if mark != CLEAN]
+        replace_file(space.history / "marks.json", json.dumps(data).encode())
+
+
+def _load(space: Space) -> _Stored:
+    path = space.history / "marks.json"
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return _Stored({})
+    return _parsed(path, (status.st_ino, status.st_ctime_ns, status.st_size))
+
+
+@lru_cache(32)
+def _parsed(path: Path, version: object) -> _Stored:
+    groups = [(Exposure.load(mark), names) for mark, names in json.loads(path.read_bytes())]
+    return _Stored({name: mark for mark, names in groups for name in names})
