@@ -117,4 +117,6 @@ def _scan_stored(context: Context, arguments: Execution) -> str:
 async def execute_script(context: Context, arguments: Execution) -> Result:
     """Run a saved script in the sandbox."""
     name = await asyncio.to_thread(_scan_stored, context, arguments)  # It may have changed since it was allowed.
-    return await in_sandbox(context, "execute_script", [scripts.interpreter(name), f"./{name}", *(arguments.args or ())])
+    return await in_sandbox(
+        context, "execute_script", [scripts.interpreter(name), f"./{name}", *(arguments.args or ())]
+    )

@@ -33,7 +33,9 @@ WRAPPERS = {
     "xargs": ("-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs", 0),
     "watch": ("-n --interval", 0),
     **dict.fromkeys(("flock", "taskset", "chrt", "chroot"), ("-w", 1)),
-    **dict.fromkeys(("nohup", "setsid", "busybox", "toybox", "command", "exec", "builtin", "unshare", "prlimit"), ("", 0)),
+    **dict.fromkeys(
+        ("nohup", "setsid", "busybox", "toybox", "command", "exec", "builtin", "unshare", "prlimit"), ("", 0)
+    ),
     **dict.fromkeys(("if", "then", "elif", "else", "while", "until", "do", "!", "{"), ("", 0)),  # Within `sh -c`.
 }
 # The first operand of these is a pattern or a program, and these options take one: neither is a path.
@@ -58,7 +60,9 @@ def parse(command: str, *, remote: bool = False) -> list[str]:
     except ValueError:
         raise Refusal("The command has a quote that is not closed.") from None
     if operator := _OPERATOR.search(_QUOTED.sub("_", command)):
-        raise Forbidden(f"There is no shell, so {operator[0]!r} is refused: run one program per call, or write a script.")
+        raise Forbidden(
+            f"There is no shell, so {operator[0]!r} is refused: run one program per call, or write a script."
+        )
     if not (argv and argv[0]):
         raise Refusal("The command is empty.")
     _check(argv, remote, 0)
@@ -74,8 +78,8 @@ def _check(argv: Sequence[str], remote: bool, depth: int) -> None:
     name, arguments = posixpath.basename(argv[0]).lower(), argv[1:]
     if why := REFUSED.get(name) or (name.startswith("mkfs") and "destroys data"):
         raise Forbidden(f"{name} is refused, since it {why}.")
-    if remote and name in ("rm", "unlink"):
-        raise Forbidden(f"{name} is refused on a remote host, where nothing can be undone.")
+    if remote and (name in ("rm", "unlink") or (name == "find" and "-delete" in arguments)):
+        raise Forbidden("Deleting is refused on a remote host, where nothing can be undone.")
     if name == "rm" and any(map(_forces, takewhile("--".__ne__, arguments))):
         raise Forbidden("A forced or recursive rm is refused; name each file, or use delete_file.")
     if name == "git" and "reset" in arguments and any(_abbreviates(each, "--hard") for each in arguments):

@@ -9,7 +9,15 @@ from collections.abc import Iterator
 from security.errors import Forbidden, Refusal, TooLarge
 
 LARGEST = 256 * 1024
-INTERPRETERS = {".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "bash", ".pl": "perl", ".rb": "ruby"}
+INTERPRETERS = {
+    ".py": "python3",
+    ".js": "node",
+    ".mjs": "node",
+    ".cjs": "node",
+    ".sh": "bash",
+    ".pl": "perl",
+    ".rb": "ruby",
+}
 
 # A name here also covers all that is in it.
 MODULES = (
@@ -81,7 +89,11 @@ def _in_python(source: bytes) -> Iterator[tuple[int, str]]:
     def spellings(node: ast.AST, depth: int = 0) -> set[str]:
         match node:
             case ast.Name(id=name):
-                plain = {name} if name in ("os", "shutil", "urllib", "http", "asyncio", "builtins", "__builtins__") else set()
+                plain = (
+                    {name}
+                    if name in ("os", "shutil", "urllib", "http", "asyncio", "builtins", "__builtins__")
+                    else set()
+                )
                 return meanings.get(name, plain) | {prefix + name for prefix in stars[:20]}
             case ast.Attribute(value, attr) | ast.Call(ast.Name("getattr"), [value, ast.Constant(str(attr)), *_]):
                 return {f"{base}.{attr}" for base in spellings(value, depth + 1)} if depth < 3 else set()

@@ -244,6 +244,21 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="LentFolder",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.SlugField(help_text="Agents see the folder as /lent/NAME.", max_length=64)),
+                ("path", models.CharField(help_text="An absolute path on the server.", max_length=1024)),
+                (
+                    "writable",
+                    models.BooleanField(default=False, help_text="Changes here have no history and cannot be undone."),
+                ),
+            ],
+            options={
+                "ordering": ["person_id", "name"],
+            },
+        ),
+        migrations.CreateModel(
             name="PlatformPolicy",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -408,6 +423,19 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="WorkspaceChange",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("space", models.CharField(max_length=32, verbose_name="workspace")),
+                ("run_id", models.BigIntegerField(db_index=True, verbose_name="run")),
+                ("tool", models.CharField(max_length=128)),
+                ("commit", models.CharField(max_length=64)),
+                ("files", models.PositiveIntegerField(default=0)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("undone_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="AuditDetail",
             fields=[
                 (
@@ -488,6 +516,13 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.CASCADE, related_name="identities", to="security.contact"
             ),
         ),
+        migrations.AddField(
+            model_name="lentfolder",
+            name="person",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="lent_folders", to="security.contact"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="platformpolicy",
             constraint=models.UniqueConstraint(fields=("platform",), name="one_policy"),
@@ -534,6 +569,10 @@ class Migration(migrations.Migration):
                 name="one_identity",
                 violation_error_message="That identity already belongs to someone.",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="lentfolder",
+            constraint=models.UniqueConstraint(fields=("person", "name"), name="one_lent_name"),
         ),
         migrations.AddConstraint(
             model_name="group",

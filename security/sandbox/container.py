@@ -21,7 +21,9 @@ def engine() -> str | None:
 
 def client_environment() -> dict[str, str]:
     return {
-        name: value for name, value in os.environ.items() if name in CLIENT_VARIABLES or name.startswith(CLIENT_PREFIXES)
+        name: value
+        for name, value in os.environ.items()
+        if name in CLIENT_VARIABLES or name.startswith(CLIENT_PREFIXES)
     }
 
 

@@ -44,8 +44,8 @@ def diagnose(said: str, apparmor: bool) -> str:
     return (
         f"Commands are off, since bubblewrap cannot start ({_last_line(said)}): allow user namespaces with "
         "`sudo sysctl user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1` (under Docker, with "
-        "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`), "
-        "and restart."
+        "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
+        "--security-opt systempaths=unconfined`), and restart."
     )
 
 

@@ -28,6 +28,7 @@ class Child:
     exited: asyncio.Future[None]  # Unlike `wait()`, it does not wait for descendants that hold the pipes.
     stopped: str = ""  # Why we killed it, as in "it used more than 1024 MiB of memory".
     init: int | None = None  # A handle on the sandbox's first process, whose death ends all the others.
+    sudo: bool = False  # Its program is root's and beyond our reach, but sudo kills it when its alarm rings.
 
     def kill(self, reason: str = "") -> None:
         self.stopped = self.stopped or reason
@@ -35,7 +36,10 @@ class Child:
             with suppress(ProcessLookupError):
                 signal.pidfd_send_signal(self.init, signal.SIGKILL)
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+            if not self.sudo or os.getuid() == 0:
+                os.killpg(self.process.pid, signal.SIGKILL)
+            elif not self.exited.done():
+                os.kill(self.process.pid, signal.SIGALRM)
 
 
 class _Protocol(asyncio.subprocess.SubprocessStreamProtocol):
@@ -57,10 +61,12 @@ async def sandboxed(box: Box, argv: Sequence[str], *, label: str, **streams: Any
         raise Unavailable("A sandbox's paths and variables cannot hold a NUL character.")
     with ExitStack() as files:
         # The options go by file, since they may hold secrets and anyone can read a command line.
-        hidden = files.enter_context(open(os.memfd_create("options"), "w+b"))  # noqa: ASYNC230
+        hidden = files.enter_context(os.fdopen(os.memfd_create("options"), "w+b"))
         hidden.write(b"".join(os.fsencode(option) + b"\0" for option in options))
         hidden.seek(0)
-        ours, theirs = (files.enter_context(open(end, mode, 0)) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
+        ours, theirs = (
+            files.enter_context(os.fdopen(end, mode, 0)) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True)
+        )
         line = ["--args", str(hidden.fileno()), "--info-fd", str(theirs.fileno()), "--", *bubblewrap.inside(box, argv)]
         passed = (hidden.fileno(), theirs.fileno())
         async with _started([_bubblewrap(), *line], label, env={}, pass_fds=passed, **streams) as child:
@@ -71,10 +77,17 @@ async def sandboxed(box: Box, argv: Sequence[str], *, label: str, **streams: Any
 
 @asynccontextmanager
 async def trusted(
-    argv: Sequence[str], *, label: str, env: Mapping[str, str] = ENVIRONMENT, cwd: Path | str = "/", **streams: Any
+    argv: Sequence[str],
+    *,
+    label: str,
+    env: Mapping[str, str] = ENVIRONMENT,
+    cwd: Path | str = "/",
+    sudo: bool = False,
+    **streams: Any,
 ) -> AsyncIterator[Child]:
     """Like `sandboxed`, with no sandbox: only for our own programs and an admin's. `env` is all that it gets."""
     async with _started([*_dying_with_us(), *argv], label, env=env, cwd=cwd, **streams) as child:
+        child.sudo = sudo
         yield child
 
 
@@ -93,7 +106,9 @@ def call(argv: Sequence[str], env: Mapping[str, str] = ENVIRONMENT, seconds: flo
 async def _started(argv: Sequence[str], label: str, **options: Any) -> AsyncIterator[Child]:
     loop = asyncio.get_running_loop()
     try:
-        transport, protocol = await loop.subprocess_exec(lambda: _Protocol(loop), *argv, start_new_session=True, **options)
+        transport, protocol = await loop.subprocess_exec(
+            lambda: _Protocol(loop), *argv, start_new_session=True, **options
+        )
     except OSError as error:
         raise Unavailable(f"{os.path.basename(argv[0])} could not be started: {error.strerror}.") from None
     child = Child(asyncio.subprocess.Process(transport, protocol, loop), protocol.exited)

@@ -10,6 +10,9 @@ from security.errors import Unavailable
 from security.sandbox import container, probe, process
 from security.sandbox.box import MIB, OUTPUT_BYTES, SECONDS, Box
 
+TOO_LONG = "it ran for more than {:g} seconds"
+TOO_MUCH = f"it printed more than {OUTPUT_BYTES // MIB} MiB"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -37,7 +40,11 @@ async def in_bubblewrap(box: Box, argv: Sequence[str], *, label: str, seconds: f
 async def in_container(
     box: Box, argv: Sequence[str], *, label: str, name: str, image: str = "", seconds: float = SECONDS
 ) -> Outcome:
-    engine, image, env = container.engine() or "podman", image or container.DEFAULT_IMAGE, container.client_environment()
+    engine, image, env = (
+        container.engine() or "podman",
+        image or container.DEFAULT_IMAGE,
+        container.client_environment(),
+    )
     line = container.command(engine, box, argv, image=image, name=name, seconds=seconds)
     outcome = None
     try:
@@ -61,12 +68,12 @@ async def finish(child: process.Child, seconds: float) -> Outcome:
 
     async def drain(stream: Any, kept: bytearray) -> None:
         if not await fill(stream, kept):
-            child.kill(f"it printed more than {OUTPUT_BYTES // MIB} MiB")
+            child.kill(TOO_MUCH)
 
     readers = [asyncio.create_task(drain(*pair)) for pair in ((child.process.stdout, out), (child.process.stderr, err))]
     try:
         await asyncio.wait([child.exited], timeout=seconds)
-        child.kill("" if child.exited.done() else f"it ran for more than {seconds:g} seconds")
+        child.kill("" if child.exited.done() else TOO_LONG.format(seconds))
         await asyncio.wait(readers, timeout=2)
     finally:
         for reader in readers:

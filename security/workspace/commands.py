@@ -7,8 +7,8 @@ from pathlib import Path
 from secrets import token_hex
 
 from security.policy.exposure import Exposure
-from security.sandbox import run
 from security.sandbox.box import MIB, SECONDS, Box, Mount
+from security.sandbox.run import Outcome, in_bubblewrap, in_container
 from security.workspace import marks
 from security.workspace.changing import authored, locked, to_the_end
 from security.workspace.globs import ANYWHERE, Globs
@@ -18,10 +18,11 @@ from security.workspace.space import INSIDE, QUOTA, Space
 from security.workspace.view import View
 
 # These get the workspace read-only, and so need neither its lock nor its history.
-READERS = frozenset(
-    "basename cal cat cmp comm cut date df diff dirname du echo egrep expr false fgrep grep head id jq ls md5sum nl "
-    "od printf pwd readlink realpath rev seq sha1sum sha256sum sleep stat tac tail true uname wc which whoami".split()
-)
+READERS = {
+    *("basename", "cal", "cat", "cmp", "comm", "cut", "date", "df", "diff", "dirname", "du", "echo", "expr", "false"),
+    *("grep", "head", "id", "jq", "ls", "md5sum", "nl", "od", "printf", "pwd", "readlink", "realpath", "rev", "seq"),
+    *("sha1sum", "sha256sum", "sleep", "stat", "tac", "tail", "true", "uname", "wc", "which", "whoami"),
+}
 # A home that lasts only as long as the command would otherwise stop every `git commit`.
 ENVIRONMENT = {
     "PYTHONDONTWRITEBYTECODE": "1",
@@ -32,7 +33,7 @@ ENVIRONMENT = {
 
 @dataclass(frozen=True)
 class Ran:
-    outcome: run.Outcome
+    outcome: Outcome
     mark: Exposure  # Of the files that it could read.
     notes: tuple[str, ...] = ()  # What became of its changes, if they were not all kept.
 
@@ -80,12 +81,12 @@ class Command:
         }
         return Ran(outcome, seen, tuple(f"{why}: {some(paths)}." for why, paths in notes.items() if paths))
 
-    async def _start(self, author: Author, mounts: list[Mount]) -> run.Outcome:
+    async def _start(self, author: Author, mounts: list[Mount]) -> Outcome:
         box = Box([*mounts, *self.mounts], ENVIRONMENT, INSIDE, proxy=self.proxy)
         label = f"{author.what} for run {author.run_id} in {self.space.name}"
         if self.image is None:
-            return await run.in_bubblewrap(box, self.argv, label=label, seconds=self.seconds)
-        return await run.in_container(
+            return await in_bubblewrap(box, self.argv, label=label, seconds=self.seconds)
+        return await in_container(
             box, self.argv, label=label, name=author.container, image=self.image, seconds=self.seconds
         )
 

@@ -61,7 +61,9 @@ def compiled(pattern: str, regex: bool) -> Any:
     try:
         return re2.compile((f"(?m){pattern}" if regex else pattern).encode(), options)
     except re2.error:
-        raise Refusal("That is not a regular expression that RE2 accepts (no look-around, no back-references).") from None
+        raise Refusal(
+            "That is not a regular expression that RE2 accepts (no look-around, no back-references)."
+        ) from None
 
 
 def search(place: Place, pattern: Any, globs: Globs) -> tuple[list[tuple[str, str]], list[str]]:

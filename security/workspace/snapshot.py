@@ -75,7 +75,9 @@ def take(space: Space, author: Author, watch: Watch, exact_marks: Mapping[str, E
             mode, size, inode, at = found[path]
             blob = _keep(repository, f"{space.root}/{path}", mode, size)
             after.entries[path] = (mode, size, inode, 0 if blob and at > settled else at, blob)
-        changes = {path: after.version(path) for path in (*touched, *gone) if after.version(path) != before.version(path)}
+        changes = {
+            path: after.version(path) for path in (*touched, *gone) if after.version(path) != before.version(path)
+        }
         marked = marks.stored(space)
         if changes:
             were = {path: marked[path].dump() for path in changes if path in marked}

@@ -1,0 +1,160 @@
+"""The same promises from both back ends, with the real bubblewrap and the real Podman."""
+
+import fcntl
+import os
+import re
+import secrets
+import ssl
+import subprocess
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import trustme
+
+from security import loop
+from security.errors import Unavailable
+from security.sandbox import run
+from security.sandbox.box import MIB, Box, Limits, Mount
+from tests import needs
+from tests.fakes.web import Site
+from tests.workbench import Bench, need_sandbox, until
+
+# Holds a lock for as long as any of its processes lives, and hides one of them in a session of its own.
+LINGERS = "exec 9>lock; flock 9; setsid sleep 100 & touch started; "
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    """A few of this machine's programs, so that no registry is needed."""
+    podman, name = needs.program("podman"), f"localhost/openspider-test-{secrets.token_hex(4)}"
+    need_sandbox("container")
+    programs = [
+        needs.program(each)
+        for each in ["sh", "timeout", "cat", "env", "sleep", "setsid", "flock", "touch", "head", "tail", "curl"]
+    ]
+    linked = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
+    archive = tmp_path_factory.mktemp("image") / "image.tar"
+    with tarfile.open(archive, "w", dereference=True) as tar:
+        for program in programs:
+            tar.add(program, f"bin/{Path(program).name}")
+        for library in set(re.findall(r"(/\S+) \(", linked)):
+            tar.add(library)
+    subprocess.run([podman, "import", "--quiet", archive, name], check=True, capture_output=True)
+    yield name
+    subprocess.run([podman, "rmi", "--force", name], check=True, capture_output=True)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (folder := tmp_path / 'a "b", c').mkdir()
+    return folder
+
+
+@pytest.fixture(params=["bubblewrap", "container"])
+def shell(request, home, folder):
+    need_sandbox()
+    image = request.getfixturevalue("image") if request.param == "container" else None
+
+    def start(script, seconds=60, **changes):
+        box = replace(Box([Mount(folder, "/workspace", writable=True)], cwd="/workspace"), **changes)
+        how, argv = {"label": "test", "seconds": seconds}, ["sh", "-c", script]
+        if image:
+            return loop.submit(run.in_container(box, argv, name=f"test-{secrets.token_hex(4)}", image=image, **how))
+        return loop.submit(run.in_bubblewrap(box, argv, **how))
+
+    return start
+
+
+def is_free(lock):
+    with lock.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
+
+
+def test_it_sees_its_folder_and_nothing_else_of_ours(shell, folder, home, monkeypatch):
+    monkeypatch.setenv("CANARY", "canary")
+    for canary in (folder.parent / "beside", home / "state"):
+        canary.write_text("canary")
+    script = f"echo kept > mine; cat {folder.parent}/beside ../beside {home}/state; env; touch /new || echo read-only"
+    outcome = shell(script).result()
+    assert "canary" not in outcome.stdout and "MASTER_KEY" not in outcome.stdout
+    assert "read-only" in outcome.stdout
+    assert (folder / "mine").read_text() == "kept\n" and (folder / "mine").stat().st_uid == os.getuid()
+
+
+def test_a_mount_is_read_only_unless_said(shell, folder):
+    (folder / "a").write_text("a")
+    outcome = shell("cat a; echo b > a", mounts=[Mount(folder, "/workspace")]).result()
+    assert (outcome.stdout, (folder / "a").read_text()) == ("a", "a") and outcome.code
+
+
+def test_it_has_no_network(shell):
+    with Site() as site:
+        assert shell(f"curl -sS {site.page('/')}").result().code == 7
+    assert not site.visits
+
+
+def test_an_exit_a_time_out_and_a_cancel_each_end_the_whole_tree(shell, folder):
+    assert shell(LINGERS + "exit 3").result().code == 3
+    assert is_free(folder / "lock")
+    assert "more than 1 seconds" in shell(LINGERS + "sleep 100", seconds=1).result().stopped
+    assert is_free(folder / "lock")
+    (folder / "started").unlink()
+    running = shell(LINGERS + "sleep 100")
+    until((folder / "started").exists)
+    assert not is_free(folder / "lock")
+    running.cancel()
+    until(lambda: is_free(folder / "lock"))
+
+
+def test_output_is_capped(shell):
+    outcome = shell("head -c 3000000 /dev/zero").result()
+    assert (len(outcome.stdout), outcome.stopped) == (MIB, run.TOO_MUCH)
+
+
+def test_file_size_is_capped(shell, folder):
+    shell("head -c 1000 /dev/zero > small; head -c 3000000 /dev/zero > big", limits=Limits(file_size=MIB)).result()
+    assert [(folder / name).stat().st_size for name in ("small", "big")] == [1000, MIB]
+
+
+def test_memory_and_processes_are_capped(shell):
+    hold = "head -c {}000000 /dev/zero | tail | (sleep {} && cat > /dev/null && echo survived)"
+    fork = "i=0; while [ $i -lt {} ]; do sleep {} & i=$((i+1)); done; wait; echo survived"
+    limits = Limits(memory=32 * MIB, processes=20)
+    assert shell(f"{hold.format(4, 0.1)}; {fork.format(5, 0.1)}", limits=limits).result().stdout == "survived\n" * 2
+    outcome = shell("x=$(head -c 50000000 /dev/zero | cat -v) && sleep 30 && echo survived", limits=limits).result()
+    assert not outcome.stdout and (outcome.code or "memory" in outcome.stopped)
+    outcome = shell(fork.format(40, 30), limits=limits).result()
+    assert not outcome.stdout and ("fork" in outcome.stderr or "processes" in outcome.stopped)
+
+
+def test_an_agent_set_to_a_container_works_in_its_workspace(home, image):
+    bench = Bench(sandbox="container", sandbox_image=image)
+    bench.command("touch made")
+    assert bench.files() == {"made": ""}
+    bench.agent.sandbox_image = "localhost/openspider-absent"
+    with pytest.raises(Unavailable, match="pull localhost/openspider-absent"):
+        bench.command("touch made")
+
+
+def test_with_network_the_proxy_is_the_only_way_out(home, settings):
+    need_sandbox()
+    needs.program("curl")
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    bench = Bench(sandbox_network=True)
+    authority.cert_pem.write_to_path(bench.root / "ca.pem")
+    with Site(tls) as listed, Site() as unlisted:
+        settings.PRIVATE_HOSTS = [listed.host]
+        result = bench.command(f"curl -sS --cacert ca.pem -o page {listed.page('/', 'hello')}")
+        assert not result.failed and result.exposure.exposed
+        assert bench.command(f"curl -sSf {unlisted.page('/')}").failed
+        assert bench.command(f"curl -sS --cacert ca.pem --noproxy '*' {listed.url}").failed
+    assert (len(listed.visits), unlisted.visits) == (1, [])
+    assert (bench.read("page").text, bench.read("page").exposure.exposed) == ("hello", True)
+    assert bench.refined("run_command", command="ls") == {"effect": "lasting", "outside": True}
