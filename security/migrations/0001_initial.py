@@ -163,6 +163,32 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Dispatcher",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "path",
+                    models.CharField(
+                        help_text="Absolute, and writable by no other user.", max_length=1024, unique=True
+                    ),
+                ),
+                (
+                    "sudo_apps",
+                    security.fields.StringList(
+                        blank=True, default=list, help_text="Apps to run through sudo -n, one to a line."
+                    ),
+                ),
+                (
+                    "audit_log",
+                    models.CharField(blank=True, help_text="A file that also gets each audit line.", max_length=1024),
+                ),
+            ],
+            options={
+                "verbose_name": "safe_exec dispatcher",
+                "ordering": ["path"],
+            },
+        ),
+        migrations.CreateModel(
             name="Group",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -298,6 +324,64 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="RemoteHost",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.SlugField(help_text="What agents call it.", max_length=64, unique=True)),
+                (
+                    "address",
+                    models.CharField(
+                        max_length=253,
+                        validators=[django.core.validators.RegexValidator("\\A\\w[\\w.:-]*\\Z|\\A::1\\Z")],
+                    ),
+                ),
+                (
+                    "port",
+                    models.PositiveIntegerField(
+                        default=22,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(65535),
+                        ],
+                    ),
+                ),
+                (
+                    "username",
+                    models.CharField(
+                        max_length=64, validators=[django.core.validators.RegexValidator("\\A\\w[\\w.@-]*\\Z")]
+                    ),
+                ),
+                (
+                    "host_key",
+                    models.TextField(
+                        help_text="The host's /etc/ssh/ssh_host_ed25519_key.pub, or what ssh-keyscan prints.",
+                        max_length=10000,
+                    ),
+                ),
+                (
+                    "private_key",
+                    security.fields.EncryptedText(
+                        blank=True, help_text="With no passphrase. If empty, one is made.", max_length=20000
+                    ),
+                ),
+                (
+                    "public_key",
+                    models.TextField(blank=True, editable=False, help_text="Add this to authorized_keys on the host."),
+                ),
+                (
+                    "agents",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="The agents that may use it, one to a line. Empty means all that have the tool.",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Role",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -338,6 +422,31 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-rank", "name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="SafeExecGrant",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("agent", models.CharField(help_text="The agent's exact id.", max_length=64, unique=True)),
+                (
+                    "aliases",
+                    security.fields.StringList(
+                        blank=True, default=list, help_text="Other exact ids that get the same rules, one to a line."
+                    ),
+                ),
+                (
+                    "allow",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="Rules, one to a line: app:cmd, or app:* for all of an app's commands.",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "safe_exec grant",
+                "ordering": ["agent"],
             },
         ),
         migrations.CreateModel(
@@ -549,6 +658,13 @@ class Migration(migrations.Migration):
             name="role",
             field=models.ForeignKey(
                 blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, to="security.role"
+            ),
+        ),
+        migrations.AddField(
+            model_name="safeexecgrant",
+            name="dispatcher",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="grants", to="security.dispatcher"
             ),
         ),
         migrations.AddField(

@@ -12,6 +12,8 @@ from security.sandbox.box import SECONDS
 from security.sandbox.run import TOO_LONG, TOO_MUCH, Outcome, fill
 
 CONNECT_SECONDS = 15
+# OpenSSH passes no signal to root's commands, so these kill their own group when we hang up and their input ends.
+ENDS_WITH_INPUT = 'exec 3<&0; (cat <&3; kill -s KILL -- -$$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
 async def run(host: RemoteHost, argv: Sequence[str], seconds: float = SECONDS) -> Outcome:
@@ -31,7 +33,11 @@ async def run(host: RemoteHost, argv: Sequence[str], seconds: float = SECONDS) -
             gss_host=None,
             x509_trusted_certs=None,
         ) as connection:
-            remote = await connection.create_process(shlex.join(argv), stdin=asyncssh.DEVNULL, encoding=None)
+            if host.username == "root":
+                line = shlex.join(["exec", "sh", "-c", ENDS_WITH_INPUT, "sh", *argv])
+                remote = await connection.create_process(line, encoding=None)
+            else:
+                remote = await connection.create_process(shlex.join(argv), stdin=asyncssh.DEVNULL, encoding=None)
             return await _finish(remote, seconds)
     except asyncssh.HostKeyNotVerifiable:
         raise Forbidden(f"{host} did not show its pinned host key, so nothing was run.") from None

@@ -71,7 +71,7 @@ def test_time_and_output_are_capped(host, tmp_path):
     assert "printed more" in loop.wait(remote.run(host, ["yes"])).stopped
     outcome = loop.wait(remote.run(host, ["sh", "-c", "echo $$; exec sleep 100"], seconds=2))
     assert "more than 2 seconds" in outcome.stopped
-    until(lambda: not psutil.pid_exists(int(outcome.stdout)), 10)
+    until(lambda: not psutil.pid_exists(int(outcome.stdout)))
 
 
 def test_it_is_offered_only_with_a_host_for_that_agent(host):
