@@ -98,8 +98,10 @@ class StreamRedactor:
             return ""
         text = "".join(self._pieces)
         cut = len(text)
-        while (earlier := self._safe_cut(text, cut)) < cut:
-            cut = earlier
+        for _ in range(8):  # A secret's lead-in is a few words at most.
+            cut, later = self._safe_cut(text, cut), cut
+            if cut == later:
+                break
         self._pieces = [text[cut:]]
         if len(text) - cut > 2 * LONGEST:  # No secret is this long, and holding on would cost ever more.
             return self.flush()

@@ -1,16 +1,18 @@
 """Real connections, to this test's own servers on loopback."""
 
 import gzip
+import json
 import socket
 import ssl
 from contextlib import AsyncExitStack
+from functools import partial
 
 import httpx
 import pytest
 import trustme
 
 from security import loop
-from security.egress import dial, proxy
+from security.egress import dial, proxy, search
 from security.egress import fetch as client
 from security.egress.permit import Permit
 from security.errors import Forbidden, Refusal, Unavailable
@@ -35,6 +37,7 @@ def secure(home, settings):
     authority.configure_trust(trusting)
     with Site(serving) as site:
         settings.PRIVATE_HOSTS = [site.host]
+        site.authority = authority
         yield site, trusting
 
 
@@ -149,3 +152,33 @@ def test_the_proxy_serves_a_private_unix_socket(sites, enter, line, status):
         connection.sendall(f"{line.format(sites[0].url)}\r\n\r\n".encode())
         assert connection.makefile("rb").read().split()[1] == status
     assert path.parent.stat().st_mode & 0o077 == 0
+
+
+def test_ddgs_searches_through_the_proxy(secure, settings, monkeypatch, tmp_path):
+    from ddgs import ddgs, engines
+
+    site, engine = secure[0], engines.ENGINES["text"]["duckduckgo"]
+    site.authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    page = '<html><div class="result__body"><h2>Tea</h2><a href="https://tea.example/">All about tea</a></div></html>'
+    monkeypatch.setattr(engine, "search_url", site.page("/html/", page))
+    monkeypatch.setitem(engines.ENGINES, "text", {"wikipedia": engine, "grokipedia": engine})
+    monkeypatch.setattr("ddgs.DDGS", partial(ddgs.DDGS, verify=str(tmp_path / "ca.pem")))
+    assert loop.wait(search.search("tea", PERMIT.trail)) == [("Tea", "https://tea.example/", "All about tea")]
+    assert set(verdicts()) == {"allow"}
+    settings.PRIVATE_HOSTS = []
+    with pytest.raises(Unavailable, match="No search engine"):
+        loop.wait(search.search("tea", PERMIT.trail))
+    assert verdicts()[-1] == "deny"
+
+
+def test_searxng_may_be_private_without_being_open_to_agents(sites, settings):
+    server = sites[2]
+    settings.SEARXNG_URL = server.url
+    server.page("/search", json.dumps({"results": [{"title": "Tea", "url": "https://tea.example/", "content": None}]}))
+    assert loop.wait(search.search("tea & co", PERMIT.trail)) == [("Tea", "https://tea.example/", "")]
+    assert server.visits[0].path == "/search?q=tea+%26+co&format=json"
+    with pytest.raises(Forbidden):
+        fetch(server.url)
+    server.page("/search", "Forbidden", 403)
+    with pytest.raises(Unavailable, match="must include json"):
+        loop.wait(search.search("tea", PERMIT.trail))
