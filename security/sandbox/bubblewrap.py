@@ -3,7 +3,9 @@
 import glob
 import os
 import shutil
+import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +20,7 @@ CONFIGURATION = (
     *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ca-certificates/extracted", "/etc/pki/ca-trust/extracted"),
     "/etc/pki/tls/certs",
 )
+DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 USER = 1000
 
 
@@ -35,7 +38,8 @@ def options(box: Box) -> list[str]:
     found += ["--uid", str(USER), "--gid", str(USER), "--hostname", "sandbox", "--clearenv"]
     found += ["--share-net"] if box.host_network else []
     found += [] if box.nested else ["--disable-userns"]
-    found += [*_system(), "--proc", "/proc", "--dev", "/dev"]
+    found += [*_system(), "--proc", "/proc", "--dev", "/dev", *_own_devices()]
+    found += [] if box.nested else ["--remount-ro", "/proc"]
     size = ["--size", str(box.limits.scratch)] if box.limits else []
     found += [*size, "--tmpfs", "/tmp", *size, "--tmpfs", "/dev/shm"]
     for mount in box.all_mounts:
@@ -54,6 +58,21 @@ def inside(box: Box, argv: Sequence[str]) -> list[str]:
     return ["/usr/bin/prlimit", *caps, f"--nofile={limits.open_files}", "--core=0", "--", *box.launch(argv)]
 
 
+def _own_devices() -> list[str]:
+    """A sandbox that root started owns the host's device files and could change their modes, so it gets copies."""
+    if os.getuid() != 0:
+        return []
+    folder, found = settings.HOME / "processes" / ".devices", []
+    with suppress(OSError):  # Without the right to make devices, this root is itself in a container.
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in () if os.statvfs(folder).f_flag & os.ST_NODEV else DEVICES:
+            with suppress(FileExistsError):
+                os.mknod(folder / name, stat.S_IFCHR, os.stat(f"/dev/{name}").st_rdev)
+            os.chmod(folder / name, 0o666)
+            found += ["--dev-bind", f"{folder}/{name}", f"/dev/{name}"]
+    return found
+
+
 @cache
 def _system() -> list[str]:
     found = []
@@ -61,7 +80,7 @@ def _system() -> list[str]:
         found += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind", path, path]
     for path in sorted(match for pattern in CONFIGURATION for match in glob.glob(pattern)):
         found += ["--ro-bind-try", path, path]
-    for name in ("passwd", "hosts"):
+    for name in ("passwd", "group", "hosts"):
         found += ["--ro-bind", str(Path(__file__).with_name("etc") / name), f"/etc/{name}"]
     if any(settings.HOME.is_relative_to(path) for path in SYSTEM):
         found += ["--tmpfs", str(settings.HOME), "--remount-ro", str(settings.HOME)]

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,6 +17,7 @@ import orjson
 from security.errors import Unavailable
 from security.sandbox import bubblewrap, running, watchdog
 from security.sandbox.box import ENVIRONMENT, Box, Limits
+from security.sandbox.uncancelled import completely
 
 PIPE, DEVNULL, STDOUT = subprocess.PIPE, subprocess.DEVNULL, subprocess.STDOUT
 LONGEST_LINE = 16 << 20
@@ -59,20 +60,22 @@ async def sandboxed(box: Box, argv: Sequence[str], *, label: str, **streams: Any
     options = bubblewrap.options(box)
     if any("\0" in option for option in options):
         raise Unavailable("A sandbox's paths and variables cannot hold a NUL character.")
-    with ExitStack() as files:
+
+    async def start(stack: AsyncExitStack) -> Child:
+        reading, writing = os.pipe()
+        stack.callback(os.close, reading)
         # The options go by file, since they may hold secrets and anyone can read a command line.
-        hidden = files.enter_context(os.fdopen(os.memfd_create("options"), "w+b"))
-        hidden.write(b"".join(os.fsencode(option) + b"\0" for option in options))
-        hidden.seek(0)
-        ours, theirs = (
-            files.enter_context(os.fdopen(end, mode, 0)) for end, mode in zip(os.pipe(), ("rb", "wb"), strict=True)
-        )
-        line = ["--args", str(hidden.fileno()), "--info-fd", str(theirs.fileno()), "--", *bubblewrap.inside(box, argv)]
-        passed = (hidden.fileno(), theirs.fileno())
-        async with _started([_bubblewrap(), *line], label, env={}, pass_fds=passed, **streams) as child:
-            theirs.close()
-            async with _confined(child, ours.fileno(), box.limits):
-                yield child
+        with os.fdopen(writing, "wb"), os.fdopen(os.memfd_create("options"), "w+b") as hidden:
+            hidden.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+            hidden.seek(0)
+            line = [_bubblewrap(), "--args", str(hidden.fileno()), "--info-fd", str(writing), "--"]
+            line += bubblewrap.inside(box, argv)
+            child = await _start(stack, line, label, env={}, pass_fds=(hidden.fileno(), writing), **streams)
+        await _confine(stack, child, reading, box.limits)
+        return child
+
+    async with AsyncExitStack() as stack:
+        yield await completely(start(stack))
 
 
 @asynccontextmanager
@@ -86,7 +89,8 @@ async def trusted(
     **streams: Any,
 ) -> AsyncIterator[Child]:
     """Like `sandboxed`, with no sandbox: only for our own programs and an admin's. `env` is all that it gets."""
-    async with _started([*_dying_with_us(), *argv], label, env=env, cwd=cwd, **streams) as child:
+    async with AsyncExitStack() as stack:
+        child = await completely(_start(stack, [*_dying_with_us(), *argv], label, env=env, cwd=cwd, **streams))
         child.sudo = sudo
         yield child
 
@@ -102,8 +106,15 @@ def call(argv: Sequence[str], env: Mapping[str, str] = ENVIRONMENT, seconds: flo
     return done.returncode, done.stdout.strip()
 
 
-@asynccontextmanager
-async def _started(argv: Sequence[str], label: str, **options: Any) -> AsyncIterator[Child]:
+async def _start(stack: AsyncExitStack, argv: Sequence[str], label: str, **options: Any) -> Child:
+    async def end() -> None:
+        child.kill()
+        try:
+            await asyncio.wait([child.exited], timeout=2)
+        finally:
+            with suppress(PermissionError):  # One that sudo made root's may be beyond us.
+                transport.close()
+
     loop = asyncio.get_running_loop()
     try:
         transport, protocol = await loop.subprocess_exec(
@@ -112,44 +123,34 @@ async def _started(argv: Sequence[str], label: str, **options: Any) -> AsyncIter
     except OSError as error:
         raise Unavailable(f"{os.path.basename(argv[0])} could not be started: {error.strerror}.") from None
     child = Child(asyncio.subprocess.Process(transport, protocol, loop), protocol.exited)
-    try:
-        with running.noted(child.process.pid, label):
-            yield child
-    finally:
-        child.kill()
-        try:
-            await asyncio.wait([child.exited], timeout=2)  # One that sudo made root's cannot be killed.
-        finally:
-            transport.close()
+    stack.push_async_callback(end)
+    stack.enter_context(running.noted(child.process.pid, label))
+    return child
 
 
-@asynccontextmanager
-async def _confined(child: Child, info: int, limits: Limits | None) -> AsyncIterator[None]:
-    """Watch the sandbox's use, and leave only when nothing in it can still write."""
+async def _confine(stack: AsyncExitStack, child: Child, info: int, limits: Limits | None) -> None:
+    """Watch the sandbox's use, and let the stack close only when nothing in it can still write."""
 
-    async def enforce(init: int, limits: Limits) -> None:
+    async def enforce(limits: Limits) -> None:
         child.kill(await watchdog.first_excess(init, limits))
+
+    async def end(handle: int) -> None:
+        child.kill()
+        child.init = None
+        try:
+            await _readable(handle)
+        finally:
+            os.close(handle)
 
     report = b""
     while await _readable(info) and (part := os.read(info, 4096)):
         report += part
-    guard = None
     with suppress(orjson.JSONDecodeError, ProcessLookupError):  # It failed to start, or is over already.
         init = orjson.loads(report)["child-pid"]
         child.init = os.pidfd_open(init)
-        guard = limits and asyncio.create_task(enforce(init, limits))
-    try:
-        yield
-    finally:
-        if guard:
-            guard.cancel()
-        child.kill()
-        if (handle := child.init) is not None:
-            child.init = None
-            try:
-                await _readable(handle)
-            finally:
-                os.close(handle)
+        stack.push_async_callback(end, child.init)
+        if limits:
+            stack.callback(asyncio.create_task(enforce(limits)).cancel)
 
 
 async def _readable(descriptor: int) -> bool:

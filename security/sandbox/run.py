@@ -9,6 +9,7 @@ from typing import Any
 from security.errors import Unavailable
 from security.sandbox import container, probe, process
 from security.sandbox.box import MIB, OUTPUT_BYTES, SECONDS, Box
+from security.sandbox.uncancelled import to_the_end
 
 TOO_LONG = "it ran for more than {:g} seconds"
 TOO_MUCH = f"it printed more than {OUTPUT_BYTES // MIB} MiB"
@@ -27,6 +28,8 @@ class Outcome:
         ending = f"Stopped because {self.stopped}." if self.stopped else f"Exit code {self.code}."
         if self.code == 128 + signal.SIGXFSZ:
             ending += " A file grew past the limit on size."
+        elif self.code == -signal.SIGKILL:
+            ending = "It was killed from outside."
         parts = [ending if self.code != 0 else "", self.stdout, self.stderr and f"stderr:\n{self.stderr}"]
         return "\n".join(filter(None, parts)) or "Done, with no output."
 
@@ -52,7 +55,7 @@ async def in_container(
             outcome = await finish(child, seconds)
     finally:
         if outcome is None or outcome.code is None or outcome.code < 0:  # The client was killed, not the container.
-            await asyncio.to_thread(remove_container, name)
+            await to_the_end(remove_container, name)
     if outcome.code == 125 and (await asyncio.to_thread(process.call, [engine, "image", "inspect", image], env))[0]:
         raise Unavailable(f"The sandbox's image is missing: an admin must run `{engine} pull {image}`.")
     return outcome

@@ -19,6 +19,7 @@ from security.guards.redaction import redact
 from security.models.safe_exec import SafeExecGrant
 from security.sandbox import process, run
 from security.sandbox.box import ENVIRONMENT, SECONDS
+from security.sandbox.uncancelled import completely
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ class Request:
             ending = "cancelled"
             raise
         finally:
-            await asyncio.shield(loop.db(self._audit, grant, "result", exit=ending))
+            await completely(loop.db(self._audit, grant, "result", exit=ending))
 
     def _audit(self, grant: SafeExecGrant | None, verdict: str, **more: Any) -> None:
         detail = {"app": redact(self.app)[:100], "cmd": redact(self.cmd)[:100], **more}

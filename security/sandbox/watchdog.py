@@ -6,10 +6,13 @@ The kernel's limits are per process, and it does not count the processes of a sa
 import asyncio
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from security.sandbox.box import MIB, Limits
+
+_thread = ThreadPoolExecutor(2, "watchdog")  # Its own, so that no slow search can hold it up.
 
 _MEMORY = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", re.MULTILINE)
 _SHARE = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.MULTILINE)
@@ -22,7 +25,7 @@ async def first_excess(init: int, limits: Limits) -> str:
     pause = 0.025
     while True:
         await asyncio.sleep(pause)
-        if found := await asyncio.to_thread(_excess, init, limits):
+        if found := await asyncio.get_running_loop().run_in_executor(_thread, _excess, init, limits):
             return found
         pause = min(pause * 1.01, 0.5)  # A program that has behaved for minutes is a server, and is mostly idle.
 

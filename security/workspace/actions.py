@@ -12,8 +12,9 @@ from security.errors import Conflict, NotFound
 from security.models import Contact, Group
 from security.models.workspaces import WorkspaceChange
 from security.policy.exposure import CLEAN
+from security.sandbox.uncancelled import to_the_end
 from security.workspace import marks, paths, reading, undo, writing
-from security.workspace.changing import locked, to_the_end
+from security.workspace.changing import locked
 from security.workspace.globs import ANYWHERE
 from security.workspace.marks import Marks
 from security.workspace.space import Space

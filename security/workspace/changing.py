@@ -2,12 +2,11 @@
 
 import asyncio
 import fcntl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
 
 from security import loop
 from security.errors import Conflict
@@ -15,12 +14,11 @@ from security.models.workspaces import WorkspaceChange
 from security.policy.exposure import CLEAN, Exposure
 from security.sandbox.box import FILE_BYTES
 from security.sandbox.run import remove_container
+from security.sandbox.uncancelled import completely, to_the_end
 from security.workspace import snapshot
 from security.workspace.marks import Author
 from security.workspace.space import Space
 from security.workspace.watch import Watch
-
-T = TypeVar("T")
 
 PATIENCE = 80  # Seconds to wait for the lock.
 
@@ -56,10 +54,10 @@ async def locked(space: Space) -> AsyncIterator[State]:
         if crashed := Author.announced(space):
             await to_the_end(_clear_wreckage, space, crashed)
             state.watch.distrust()
-            await _completely(_settle(space, crashed, Change(state)))
+            await completely(_settle(space, crashed, Change(state)))
         if not state.watch.quiet():
             Author().announce(space)
-            await _completely(_settle(space, Author(), Change(state)))
+            await completely(_settle(space, Author(), Change(state)))
         yield state
 
 
@@ -84,24 +82,7 @@ async def authored(space: Space, state: State, author: Author) -> AsyncIterator[
         if state.watch.quiet():
             Author.withdraw(space)
         else:
-            await _completely(_settle(space, author, change))
-
-
-async def to_the_end(function: Callable[..., T], *args: Any) -> T:
-    """Run on a thread. A cancel waits for it, since it would go on writing after the lock was given up."""
-    return await _completely(asyncio.to_thread(function, *args))
-
-
-async def _completely(coroutine: Any) -> Any:
-    task, cancelled = asyncio.create_task(coroutine), None
-    while not task.done():
-        try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError as error:
-            cancelled = error
-    if cancelled:
-        raise cancelled from task.exception()
-    return task.result()
+            await completely(_settle(space, author, change))
 
 
 async def _acquire(lock: int) -> None:

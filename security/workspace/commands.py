@@ -9,8 +9,9 @@ from secrets import token_hex
 from security.policy.exposure import Exposure
 from security.sandbox.box import MIB, SECONDS, Box, Mount
 from security.sandbox.run import Outcome, in_bubblewrap, in_container
+from security.sandbox.uncancelled import to_the_end
 from security.workspace import marks
-from security.workspace.changing import authored, locked, to_the_end
+from security.workspace.changing import authored, locked
 from security.workspace.globs import ANYWHERE, Globs
 from security.workspace.marks import Author, Marks
 from security.workspace.paths import printable

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from security.errors import Conflict
 from security.policy.exposure import CLEAN, Exposure
+from security.sandbox.uncancelled import to_the_end
 from security.workspace import marks, snapshot
-from security.workspace.changing import authored, locked, to_the_end
+from security.workspace.changing import authored, locked
 from security.workspace.commands import some
 from security.workspace.marks import Author
 from security.workspace.paths import explained, own, printable
