@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from typing import Any
 
 from agents.models import Agent
@@ -19,7 +18,7 @@ from security.sandbox import probe
 from security.sandbox.box import Mount
 from security.workspace import paths, writing
 from security.workspace.commands import READERS, Command
-from security.workspace.marks import Marks, mark_for
+from security.workspace.marks import Marks
 
 FROM_THE_WEB = Exposure(("a command with network access",))
 
@@ -58,7 +57,7 @@ async def in_sandbox(context: Context, what: str, argv: Sequence[str], mounts: S
     if any("\0" in argument for argument in argv):
         raise Refusal("An argument cannot hold a NUL character.")
     fetched = FROM_THE_WEB if agent.sandbox_network else CLEAN
-    author = replace(author_of(context, what), mark=mark_for(context.exposure | fetched))
+    author = author_of(context, what, fetched)
     image = agent.sandbox_image if agent.sandbox == Agent.Sandbox.CONTAINER else None
     lent = await loop.db(lent_to, context)
     async with AsyncExitStack() as stack:

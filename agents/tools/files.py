@@ -10,6 +10,7 @@ from agents.tools.base import Arguments, Context, Result
 from agents.tools.registry import tool
 from security import loop
 from security.errors import Refusal
+from security.policy.exposure import CLEAN, Exposure
 from security.policy.rules import Effect
 from security.sandbox.box import Mount
 from security.workspace import lent, paths, reading, writing
@@ -49,8 +50,10 @@ def globs_of(context: Context) -> Globs:
     return Globs(tuple(context.agent.allow_paths), tuple(context.agent.deny_paths))
 
 
-def author_of(context: Context, what: str) -> Author:
-    return Author(context.run.top_id, what, mark_for(context.exposure))
+def author_of(context: Context, what: str, read: Exposure = CLEAN) -> Author:
+    """What one member has an agent write in a group's workspace is outside text to the others, as a message is."""
+    shared = Exposure(("a file of the group",)) if context.run.group_id else CLEAN
+    return Author(context.run.top_id, what, mark_for(context.exposure | read | shared))
 
 
 def lent_to(context: Context) -> list[Mount]:

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import transaction
@@ -63,6 +63,8 @@ class Request:
             async with process.trusted(argv, label=label, env=env, sudo=as_root, stdin=process.DEVNULL) as child:
                 outcome = await run.finish(child, seconds)
             ending = {"": str(outcome.code), run.TOO_MUCH: "stopped"}.get(outcome.stopped, "timeout")
+            if not child.exited.done():
+                return replace(outcome, stopped=f"{outcome.stopped}; it belongs to root, and may still be running")
             return outcome
         except asyncio.CancelledError:
             ending = "cancelled"

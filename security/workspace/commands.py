@@ -15,7 +15,7 @@ from security.workspace.changing import authored, locked
 from security.workspace.globs import ANYWHERE, Globs
 from security.workspace.marks import Author, Marks
 from security.workspace.paths import printable
-from security.workspace.space import INSIDE, QUOTA, Space
+from security.workspace.space import INSIDE, MOST_FILES, QUOTA, Space
 from security.workspace.view import View
 
 # These get the workspace read-only, and so need neither its lock nor its history.
@@ -78,7 +78,7 @@ class Command:
                 outcome = await self._start(author, [Mount(space.root, INSIDE, writable=True), *fixed, *self.lent])
         notes = {
             "Not kept, since this agent may not write there": refused,
-            f"Removed, since a workspace holds at most {QUOTA // MIB} MiB": change.dropped,
+            f"Removed, since a workspace holds at most {QUOTA // MIB} MiB in {MOST_FILES:,} files": change.dropped,
         }
         return Ran(outcome, seen, tuple(f"{why}: {some(paths)}." for why, paths in notes.items() if paths))
 

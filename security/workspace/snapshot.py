@@ -14,8 +14,8 @@ from security.sandbox.box import FILE_BYTES
 from security.workspace import marks
 from security.workspace.marks import Author
 from security.workspace.paths import open_regular
-from security.workspace.scan import Signature, scan
-from security.workspace.space import QUOTA, Space, replace_file
+from security.workspace.scan import EMPTY, Signature, scan
+from security.workspace.space import MOST_FILES, QUOTA, Space, replace_file
 from security.workspace.watch import Watch
 
 if TYPE_CHECKING:
@@ -115,15 +115,18 @@ def _keep(repository: "Repository", path: str, mode: int, size: int) -> str:
 
 
 def _enforce_quota(space: Space, found: dict[str, Signature], before: Snapshot, touched: list[str]) -> list[str]:
-    """Remove new files, largest first. One too large for history is never a run's own, so it stays."""
+    """Remove new files and then ones that grew, largest first. One too large for history is never a run's own."""
     allowed = max(QUOTA, sum(entry[1] for entry in before.entries.values()))
     excess = sum(signature[1] for signature in found.values()) - allowed
-    new = (path for path in touched if path not in before.entries and 0 < found[path][1] <= FILE_BYTES)
+    most = max(MOST_FILES, len(before.entries))
     dropped = []
-    for path in sorted(new, key=lambda path: -found[path][1]):
-        if excess <= 0:
+    for path in sorted(touched, key=lambda path: (path in before.entries, -found[path][1])):
+        if excess <= 0 and len(found) <= most:
             break
-        os.unlink(space.root / path)
-        excess -= found.pop(path)[1]
-        dropped.append(path)
+        mode, size, *_ = found[path]
+        grew = path not in before.entries or size > before.entries[path][1]
+        if grew and size <= FILE_BYTES and (not stat.S_ISDIR(mode) or found[path] == EMPTY):
+            (os.rmdir if stat.S_ISDIR(mode) else os.unlink)(space.root / path)
+            excess -= found.pop(path)[1]
+            dropped.append(path)
     return dropped

@@ -12,7 +12,7 @@ from security.sandbox import process
 from security.sandbox.box import MIB
 
 INSIDE, LENT = "/workspace", "/lent"  # As commands and models see them.
-QUOTA = 2048 * MIB
+QUOTA, MOST_FILES = 2048 * MIB, 200_000
 DEEPEST, LONGEST = 64, 1024  # Folders and bytes in a path.
 
 

@@ -112,6 +112,9 @@ def test_files_past_the_quota_are_removed_and_the_model_is_told(bench, monkeypat
     monkeypatch.setattr(snapshot, "QUOTA", 1000)
     assert "at most" in bench.command("sh -c 'echo > small; truncate -s 5000 big'").text
     assert list(bench.files()) == ["small"]
+    monkeypatch.setattr(snapshot, "MOST_FILES", 2)
+    assert "at most" in bench.command("touch a b c").text
+    assert len(bench.files()) == 2 and "small" in bench.files()
 
 
 def test_a_file_too_large_for_history_cannot_be_destroyed(bench):

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from security.errors import Forbidden, NotFound, Refusal, TooLarge
-from security.models import Contact
+from security.models import Contact, Group
 from security.policy.exposure import CLEAN, Exposure
 from security.workspace import paths, writing
 from tests.workbench import PAGE, Bench
@@ -117,6 +117,12 @@ def test_a_mark_comes_back_with_the_content_and_with_the_name(bench):
     assert bench.call("search_files", pattern="plain").exposure == CLEAN
     bench.write("web/b.txt", "rewritten in a clean run")
     assert bench.read("web/b.txt").exposure == CLEAN
+
+
+def test_a_group_s_files_are_outside_text_to_its_members(home):
+    group = Group.objects.create(platform="telegram", identifier="-1")
+    Bench(Contact.objects.create(name="Member"), group=group).write("plan.txt")
+    assert Bench(group=group).read("plan.txt").exposure.exposed
 
 
 def test_a_secret_stays_secret_through_a_file(bench):
