@@ -27,7 +27,7 @@ RETENTION_DAYS = env.number("OPENSPIDER_RETENTION_DAYS", 365)
 CONTEXT_TOKENS = env.number("OPENSPIDER_CONTEXT_TOKENS", 12_000)
 MAX_JOBS = env.number("OPENSPIDER_MAX_JOBS", 20)
 PRIVATE_HOSTS = env.items("OPENSPIDER_PRIVATE_HOSTS")
-TRUSTED_PROXIES = env.items("OPENSPIDER_TRUSTED_PROXIES")
+TRUSTED_PROXIES = env.networks("OPENSPIDER_TRUSTED_PROXIES")
 PUBLIC_URL = env.url("OPENSPIDER_PUBLIC_URL", "https", "http").rstrip("/")
 SEARXNG_URL = env.url("OPENSPIDER_SEARXNG_URL", "https", "http").rstrip("/")
 DATABASE_URL = env.url("OPENSPIDER_DATABASE_URL", "postgres", "postgresql")
@@ -72,7 +72,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "security.api.door.FrontDoor",
     "corsheaders.middleware.CorsMiddleware",
-    "openspider.static.StaticFiles",
+    "openspider.assets.StaticFiles",
     "security.api.limits.RateLimits",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -98,6 +98,7 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
+WHITENOISE_AUTOREFRESH = True  # Look for a file when it is asked for, instead of listing them all at start-up.
 WHITENOISE_ALLOW_ALL_ORIGINS = False
 
 DATABASES: dict[str, dict[str, Any]] = {

@@ -1,5 +1,6 @@
 """The one gate for messages: who is this, and may they be heard?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -84,8 +85,8 @@ def judge(message: Incoming, policy: PlatformPolicy, person: Contact | None, gro
     return Admission(Hearing.LIMITED, "limited", person, group)
 
 
-def admit(message: Incoming) -> Admission:
-    """Decide, audit, and quarantine a stranger's direct message."""
+def admit(message: Incoming, limit: Callable[[Admission], None] | None = None) -> Admission:
+    """Decide, audit, and quarantine a stranger's direct message. `limit` may refuse before anything is written."""
     platform = identities.platform_name(message.platform)
     spellings = [identities.canonical(platform, spelling) for spelling in (message.sender, *message.aliases)]
     group_id = message.group and identities.canonical_group(platform, message.group)
@@ -100,6 +101,8 @@ def admit(message: Incoming) -> Admission:
             identity and identity.contact,
             _group.first(platform, group_id) if group_id else None,
         )
+        if limit and admission.decision is not Hearing.IGNORE:
+            limit(admission)
         if admission.rule in ("stranger", "unverified"):
             quarantine.hold(message, spellings[0], admission.rule)
         elif admission.decision is not Hearing.IGNORE:

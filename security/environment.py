@@ -2,6 +2,7 @@
 
 import os
 import re
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from zoneinfo import ZoneInfo
 
 import tzlocal
@@ -37,3 +38,10 @@ def time_zone(name: str) -> str:
         return ZoneInfo(text(name) or tzlocal.get_localzone_name() or "UTC").key
     except (KeyError, ValueError):
         raise ImproperlyConfigured(f"{name} must be a time zone such as Europe/London.") from None
+
+
+def networks(name: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(item, strict=False) for item in items(name)]
+    except ValueError:
+        raise ImproperlyConfigured(f"{name} must list addresses or networks, such as 127.0.0.1,10.0.0.0/8.") from None

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -30,7 +30,8 @@ class Event:
 
 
 Listener = Callable[[Event], None]
-_listeners: dict[int | None, set[Listener]] = {}
+_listeners: dict[int | None, tuple[Listener, ...]] = {}
+_subscribing = threading.RLock()
 
 
 def publish(type: str, data: Any, person_id: int | None = None, run_id: int | None = None) -> None:
@@ -42,28 +43,32 @@ def emit(event: Event) -> None:
     """Emit now, from any thread."""
     if settings.REDIS_URL:
         loop.spawn(_share(event))
-    if None in _listeners or event.run_id in _listeners:
+    with _subscribing:
+        heard = None in _listeners or event.run_id in _listeners
+    if heard:
         loop.soon(_deliver, event)
 
 
-@contextmanager
-def listening(listener: Listener, run_id: int | None = None) -> Iterator[None]:
-    """Enter on the loop. The listener is called there with every event, or with those of one run."""
+def subscribe(listener: Listener, run_id: int | None = None) -> Callable[[], None]:
+    """Have the listener called on the loop with every event, or with those of one run. Returns how to stop."""
     if settings.REDIS_URL:
-        _receiver()
-    _listeners.setdefault(run_id, set()).add(listener)
-    try:
-        yield
-    finally:
-        _listeners[run_id].discard(listener)
-        if not _listeners[run_id]:
-            del _listeners[run_id]
+        loop.soon(_receiver)
+    with _subscribing:
+        _listeners[run_id] = (*_listeners.get(run_id, ()), listener)
+
+    def unsubscribe() -> None:
+        with _subscribing:
+            if others := tuple(one for one in _listeners.pop(run_id, ()) if one is not listener):
+                _listeners[run_id] = others
+
+    return unsubscribe
 
 
 def _deliver(event: Event) -> None:
-    for key in {None, event.run_id}:
-        for listener in list(_listeners.get(key, ())):
-            listener(event)
+    with _subscribing:
+        listeners = [listener for key in {None, event.run_id} for listener in _listeners.get(key, ())]
+    for listener in listeners:
+        listener(event)
 
 
 def _layer() -> Any:

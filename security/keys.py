@@ -28,10 +28,10 @@ def authenticate(token: str) -> Actor | None:
 
 
 def issue(actor: Actor, key: ApiKey, token: str = "") -> str:
-    token = token or secrets.token_hex(32)
-    key.prefix, key.digest = token[:6], _digest(token)
+    key.token = token or secrets.token_hex(32)
+    key.prefix, key.digest = key.token[:6], _digest(key.token)
     changes.save(actor, key)
-    return token
+    return key.token
 
 
 def revoke(actor: Actor, key: ApiKey) -> None:
@@ -39,15 +39,15 @@ def revoke(actor: Actor, key: ApiKey) -> None:
 
 
 @transaction.atomic
-def rotate(actor: Actor, key: ApiKey) -> tuple[ApiKey, str]:
+def rotate(actor: Actor, key: ApiKey) -> ApiKey:
     """Revoke a key and issue its like."""
     if not key.is_live:
         raise Conflict("That key is revoked or expired; create a new one.")
     kept = ("person", "name", "scopes", "platforms", "expires_at", "from_settings")
     successor = ApiKey(**{name: getattr(key, name) for name in kept})
-    token = issue(actor, successor)
+    issue(actor, successor)
     revoke(actor, key)
-    return successor, token
+    return successor
 
 
 @transaction.atomic

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_pool = ThreadPoolExecutor(8, "db")
+_pool = ThreadPoolExecutor(6, "db")
 _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
 _tasks: set[asyncio.Task[Any]] = set()
@@ -73,6 +73,11 @@ def wait(coroutine: Coroutine[Any, Any, T]) -> T:
 
 async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run short blocking work on the pool, whose threads keep their database connections."""
+    return await on(_pool, function, *args, **kwargs)
+
+
+async def on(pool: ThreadPoolExecutor, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """A connection that broke is dropped afterwards, so that the thread's next call opens another."""
 
     def call() -> T:
         try:
@@ -81,4 +86,4 @@ async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
             if connection.errors_occurred:
                 connection.close_if_unusable_or_obsolete()
 
-    return await asyncio.get_running_loop().run_in_executor(_pool, call)
+    return await asyncio.get_running_loop().run_in_executor(pool, call)

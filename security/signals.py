@@ -16,3 +16,4 @@ hourly = Signal()
 
 # Sent once by `serve` and `worker`, when the process's loop is running.
 started = Signal()  # serving: whether this process also takes HTTP requests
+stopping = Signal()  # The process was asked to exit, and will once the receivers return.

@@ -1,12 +1,21 @@
+import os
 import shutil
 
 import pytest
 from django.conf import settings
 from django.core.cache import caches
+from django.db import transaction
 from django.test.utils import setup_databases
 from hypothesis import settings as hypothesis
 
-from tests import database
+from agents.models import Run
+from agents.models.runs import OPEN
+from agents.providers import complete
+from agents.runs import driver, lifecycle
+from tests import cast, database, needs
+from tests.fakes.model import Model
+from tests.gateway import Gateway
+from tests.waiting import until
 
 hypothesis.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.load_profile("seeded")
@@ -20,9 +29,13 @@ def shipped(django_db_blocker, django_db_modify_db_settings):
 
 
 @pytest.fixture
-def home(shipped):
-    """A fresh installation in this process: the shipped rows and an empty home."""
+def home(shipped, settings):
+    """A fresh installation in this process: the shipped rows and an empty home. Send `signals.tick` yourself."""
+    settings.RATES = dict.fromkeys(settings.RATES, "1000000/m")
+    driver.enabled = True
     yield settings.HOME
+    driver.stop()
+    until(lambda: not driver.is_driving())
     shipped.restore()
     caches["rates"].clear()
     for path in settings.HOME.iterdir():
@@ -30,3 +43,77 @@ def home(shipped):
             shutil.rmtree(path)
         elif not path.name.startswith((".env", "openspider.sqlite3")):
             path.unlink()
+
+
+@pytest.fixture(scope="session")
+def model_server():
+    return Model()
+
+
+@pytest.fixture
+def model(model_server, monkeypatch):
+    """The scripted model, set as the default one."""
+    monkeypatch.setenv("OPENSPIDER_MODEL", "custom:scripted")
+    monkeypatch.setenv("OPENSPIDER_MODEL_URL", model_server.url)
+    monkeypatch.setattr(complete, "PAUSES", (0, 0))
+    yield model_server
+    model_server.reset()
+
+
+@pytest.fixture
+def owner(home):
+    return cast.the_owner()
+
+
+@pytest.fixture
+def partner(home):
+    return cast.someone("partner")
+
+
+@pytest.fixture
+def friend(home):
+    return cast.someone("friend")
+
+
+@pytest.fixture
+def guest(home):
+    return cast.someone("guest")
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory):
+    """A home that has been set up."""
+    gateway = Gateway(tmp_path_factory.mktemp("template") / "home")
+    gateway.cli("login-link")
+    return gateway.home
+
+
+@pytest.fixture
+def gateways(tmp_path, template, model):
+    """Makes real gateways that use the scripted model, and kills them afterwards."""
+    made = []
+
+    def make(**settings):
+        made.append(Gateway(tmp_path / f"home{len(made)}", model, template, **settings))
+        return made[-1]
+
+    yield make
+    for gateway in made:
+        gateway.kill()
+
+
+@pytest.fixture
+def gateway(gateways):
+    """The real server process, started."""
+    return gateways().start()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Playwright keeps an event loop on the test's thread, where Django would otherwise refuse to query."""
+    from playwright.sync_api import sync_playwright
+
+    path = needs.program("chromium", "chromium-browser", "google-chrome")
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        yield playwright.chromium.launch(executable_path=path)

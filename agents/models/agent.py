@@ -11,6 +11,12 @@ from security.prepared import Prepared
 DEFAULT_AGENT = "manager"
 
 
+def validate_model(name: str) -> None:
+    from agents.providers.names import split
+
+    split(name)
+
+
 class Agent(Managed):
     class Sandbox(models.TextChoices):
         BUBBLEWRAP = "bubblewrap"
@@ -26,8 +32,8 @@ class Agent(Managed):
     )
     enabled = models.BooleanField(default=True)
 
-    model = models.CharField(max_length=200, blank=True, help_text="As provider:name. Empty means the default model.")
-    fallback_model = models.CharField(max_length=200, blank=True, help_text="Tried when the model keeps failing.")
+    model = models.CharField(max_length=200, blank=True, validators=[validate_model], help_text="As provider:name. Empty means the default model.")
+    fallback_model = models.CharField(max_length=200, blank=True, validators=[validate_model], help_text="Tried when the model keeps failing.")
     budget_tokens = models.PositiveIntegerField(
         default=100_000, validators=[MinValueValidator(1000)], help_text="For one request, workers included."
     )
@@ -57,6 +63,11 @@ class Agent(Managed):
     def named(slug: str) -> "Agent | None":
         return _by_slug.first(slug) if slug.isprintable() else None
 
+    @staticmethod
+    def directory() -> list[tuple[str, str]]:
+        """The slug and description of each agent that is on."""
+        return _enabled.all()
+
     @property
     def rules(self) -> AgentRules:
         tools = tuple(self.allowed_tools) if self.enabled else ()
@@ -72,3 +83,4 @@ class Agent(Managed):
 
 
 _by_slug = Prepared(lambda slug: Agent.objects.filter(slug=slug))
+_enabled = Prepared(lambda: Agent.objects.filter(enabled=True).values_list("slug", "description"))

@@ -33,6 +33,7 @@ class Run(models.Model):
     text = EncryptedText()
     words = EncryptedJSON(default=list)  # The requester's own words that bear on this run.
     model = models.CharField(max_length=200, blank=True)  # Instead of the agent's.
+    streamed = models.BooleanField(default=False)  # Someone is watching the reply being written.
     patience = models.DateTimeField(null=True)  # When its approvals lapse, if not after the usual half hour.
 
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
@@ -78,6 +79,16 @@ class Run(models.Model):
     def ended(self) -> bool:
         return self.status not in OPEN
 
+    @property
+    def answered_calls(self) -> int:
+        """How many results follow the model's last message."""
+        return next((count for count, message in enumerate(reversed(self.messages)) if message["role"] != "tool"), 0)
+
+    @property
+    def pending_calls(self) -> list[dict]:
+        """The calls in the model's last message that have no result yet."""
+        return self.messages[-1 - self.answered_calls].get("tool_calls", [])[self.answered_calls :]
+
 
 OPEN = (Run.Status.QUEUED, Run.Status.RUNNING, Run.Status.WAITING)
 
@@ -115,6 +126,8 @@ class ToolCall(models.Model):
     state = models.CharField(max_length=16, choices=State)
     repeatable = models.BooleanField(default=False)  # Whether making it twice is harmless.
     result = EncryptedText(blank=True)
+    images = EncryptedJSON(default=list)
+    ends_turn = models.BooleanField(default=False)
     exposure = EncryptedJSON(default=dict)  # What its result brought into the run.
     fingerprint = models.CharField(max_length=64, blank=True)  # Of tool, arguments and result.
     approval = models.OneToOneField(Approval, models.SET_NULL, null=True, related_name="call")

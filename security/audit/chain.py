@@ -1,11 +1,13 @@
 """Verifies the chain, and prunes its start behind a signed checkpoint."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from cryptography.exceptions import InvalidTag
 from django.db import transaction
+from django.db.models import QuerySet
 
 from security.audit import head, log
 from security.audit.head import Link
@@ -33,7 +35,7 @@ def verify(through: int | None = None) -> Verification:
         previous = Link(checkpoint.id, checkpoint.mac)
         if checkpoint.signature != previous.signature("audit checkpoint"):
             return Verification(0, checkpoint.id, f"The checkpoint at row {checkpoint.id} is forged.")
-    for entry in _entries(previous.id):
+    for entry in in_order(AuditEntry.objects.all(), previous.id):
         if entry.id != previous.id + 1:
             return Verification(rows, previous.id + 1, f"Row {previous.id + 1} is missing.")
         if entry.mac != log.mac(previous.mac, entry) or (known and known.id == entry.id and known.mac != entry.mac):
@@ -50,10 +52,10 @@ def verify(through: int | None = None) -> Verification:
     return Verification(rows)
 
 
-def _entries(after: int) -> Iterator[AuditEntry]:
+def in_order(entries: QuerySet[AuditEntry], after: int = 0) -> Iterator[AuditEntry]:
     """Each entry with its content, in short queries that hold no snapshot open."""
     while True:
-        page = AuditEntry.objects.filter(id__gt=after).order_by("id")[:BATCH]
+        page = entries.filter(id__gt=after).order_by("id")[:BATCH]
         try:
             batch = list(page.select_related("detail"))
         except (InvalidTag, ValueError):
@@ -62,6 +64,15 @@ def _entries(after: int) -> Iterator[AuditEntry]:
             return
         yield from batch
         after = batch[-1].id
+
+
+def following(after: int) -> Iterator[AuditEntry]:
+    """Each entry as it is written, without end."""
+    while True:
+        for entry in in_order(AuditEntry.objects.all(), after):
+            yield entry
+            after = entry.id
+        time.sleep(1)
 
 
 def _content_matches(entry: AuditEntry) -> bool:

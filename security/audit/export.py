@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 from django.db.models import QuerySet
 
+from security.audit import chain
 from security.models import AuditEntry
 
 FIELDS = ["id", "at", "action", "verdict", "rule", "target", "person", "agent", "run", "detail", "digest", "mac"]
@@ -57,4 +58,4 @@ FORMATS: dict[str, Callable[[Iterable[AuditEntry]], Iterator[str]]] = {
 
 
 def lines(entries: QuerySet[AuditEntry], format: str) -> Iterator[str]:
-    return FORMATS[format](entries.select_related("detail").order_by("id").iterator(2000))
+    return FORMATS[format](chain.in_order(entries))

@@ -12,6 +12,7 @@ class Installation(Managed):
     own_domains = StringList(
         "own mail domains", help_text="An agent that has read outside text may still mail these without asking."
     )
+    key_check = models.CharField(max_length=64, blank=True, editable=False)  # Recognises the master key.
 
     def __str__(self) -> str:
         return "This installation"

@@ -44,6 +44,8 @@ class ApiKey(Managed):
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True, editable=False)
 
+    token: str  # Only on a key that has just been issued.
+
     class Meta:
         verbose_name = "API key"
 

@@ -9,11 +9,12 @@ from django.db import DatabaseError, transaction
 
 from security import approvals
 from security.audit.log import record
+from security.guards.redaction import redact
 from security.models import Approval, Contact, Group, Role
 from security.policy import destinations
 from security.policy.decide import decide, role_grants
 from security.policy.exposure import CLEAN, Exposure
-from security.policy.rules import ADMIN, AgentRules, Authority, Call, Decision, Declaration, RoleRules, Verdict
+from security.policy.rules import ADMIN, AgentRules, Authority, Call, Decision, Declaration, Effect, RoleRules, Verdict
 from security.prepared import Prepared
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,8 @@ _person = Prepared(lambda pk: Contact.objects.select_related("role").filter(pk=p
 _group = Prepared(lambda pk: Group.objects.select_related("role").filter(pk=pk))
 _role = Prepared(lambda pk: Role.objects.filter(pk=pk))
 
+# Audit rows cannot be erased, so they never hold a name that a model made up.
+UNKNOWN_TOOL = Declaration(name="unknown", effect=Effect.LASTING)
 NOBODY = RoleRules("removed", (), (), banned=True)
 
 
@@ -69,7 +72,7 @@ def evaluate(request: Request) -> Decision:
     except Exception:
         logger.exception("Policy failed on a call of %s.", request.tool.name)
         return Decision(Verdict.DENY, "error", "The call could not be checked, so it was refused.")
-    if decision.verdict is not Verdict.DENY:
+    if decision.verdict is not Verdict.DENY or request.tool is UNKNOWN_TOOL:
         return request.objection or decision
     if decision.rule in ("role", "ceiling"):
         return replace(decision, reason=f"{decision.reason} It needs the {_lowest_role(request.tool)} role.")
@@ -100,6 +103,4 @@ def _lowest_role(tool: Declaration) -> str:
 
 
 def _abridged(arguments: dict[str, Any]) -> dict[str, Any]:
-    from security.guards.redaction import redact
-
     return {redact(name): redact(str(value))[:2000] for name, value in list(arguments.items())[:50]}

@@ -1,0 +1,114 @@
+"""For a program that carries other people's messages to and from a platform."""
+
+from typing import Any
+
+from django.db import transaction
+from django.shortcuts import get_object_or_404
+from django.urls import path, re_path
+from drf_spectacular.utils import OpenApiTypes, extend_schema
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from agents import outbox
+from agents.models import Outgoing
+from agents.runs import intake, reports
+from agents.runs.starting import MAX_TEXT
+from agents.runs.watching import Watch
+from security import identities
+from security.admission import Admission
+from security.api import limits
+from security.api.base import View
+from security.api.later import Later
+from security.incoming import Incoming
+from security.models import Scope
+
+
+def _optional(length: int, **options: Any) -> serializers.CharField:
+    return serializers.CharField(required=False, allow_blank=True, allow_null=True, max_length=length, **options)
+
+
+class HandedIn(serializers.Serializer):
+    platform = serializers.CharField(max_length=32)
+    sender = serializers.CharField(max_length=identities.MAX_LENGTH)
+    id = serializers.CharField(max_length=500)
+    text = serializers.CharField(max_length=MAX_TEXT, trim_whitespace=False)
+    quoted = _optional(MAX_TEXT, help_text="Forwarded or quoted text, which is never the sender's own words.")
+    name = _optional(500)
+    group = _optional(identities.MAX_LENGTH)
+    mentioned = serializers.BooleanField(default=False)
+    wait = serializers.BooleanField(default=False, help_text="Answer once the run ends or waits.")
+
+
+class Messages(View):
+    scope = Scope.BRIDGE
+
+    @extend_schema(request=HandedIn, responses=OpenApiTypes.OBJECT)
+    def post(self, request: Any) -> Response | Later:
+        given = {name: value for name, value in self.read(HandedIn).items() if value is not None}
+        wait, message = given.pop("wait"), Incoming(**given)
+        self.actor.require_platform(identities.platform_name(message.platform))
+        with transaction.atomic():
+            reception = intake.receive(message, self._limit)
+            verdict, run = {"decision": reception.decision, "reason": reception.reason}, reception.run
+            if run is None or not wait or run.ended or run.status == run.Status.WAITING:
+                return Response(verdict | (reports.report(run) if run else {}))
+            watch = Watch(run)
+
+        async def outcome() -> dict[str, Any]:
+            return verdict | await watch.outcome()
+
+        return Later(outcome)
+
+    def _limit(self, admission: Admission) -> None:
+        person = admission.person
+        request: Any = self.request._request
+        request.rate = limits.count("chat", f"sender:{person.pk}" if person and person.listed else "strangers")
+        request.rate.enforce()
+
+
+class Wanted(serializers.Serializer):
+    platform = serializers.CharField(max_length=32)
+
+
+class Acknowledgement(serializers.Serializer):
+    error = _optional(2000, help_text="Why it was not delivered. Omitted means that it was.")
+    retry = serializers.BooleanField(default=True, help_text="With an error: whether to offer it again later.")
+
+
+def _shown(message: Outgoing) -> dict[str, Any]:
+    fields = {"id": message.pk, "platform": message.platform, "to": message.chat, "text": message.text}
+    return fields | {"run": message.run_id, "status": message.status, "attempts": message.attempts}
+
+
+class Outbox(View):
+    scope = Scope.BRIDGE
+
+    @extend_schema(parameters=[Wanted], responses=OpenApiTypes.OBJECT)
+    def get(self, request: Any) -> Response:
+        """What to deliver, oldest first. A message is listed until it is acknowledged."""
+        platform = identities.platform_name(self.read(Wanted, request.query_params)["platform"])
+        self.actor.require_platform(platform)
+        return Response({"results": [_shown(message) for message in outbox.due(platform)[:500]], "next": None})
+
+
+class Acknowledging(View):
+    scope = Scope.BRIDGE
+
+    @extend_schema(request=Acknowledgement, responses=OpenApiTypes.OBJECT)
+    def post(self, request: Any, pk: str) -> Response:
+        given, message = self.read(Acknowledgement), get_object_or_404(Outgoing, pk=pk)
+        self.actor.require_platform(message.platform)
+        if not given.get("error"):
+            outbox.settle(message, Outgoing.Status.DELIVERED)
+        elif given["retry"]:
+            outbox.retry(message, given["error"])
+        else:
+            outbox.settle(message, Outgoing.Status.FAILED, given["error"])
+        return Response(_shown(message))
+
+
+urlpatterns = [
+    path("api/messages", Messages.as_view()),
+    path("api/outbox", Outbox.as_view()),
+    re_path(r"^api/outbox/(?P<pk>[0-9]{1,18})/ack$", Acknowledging.as_view()),
+]

@@ -1,0 +1,120 @@
+"""The WebSocket: chat in, live events out."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+from django.urls import path
+
+from agents.api.chat import Chat
+from agents.runs import commands, intake
+from agents.runs.starting import Request
+from security import events, loop
+from security.actors import Actor
+from security.api import limits
+from security.api.auth import has_scope, require_scope
+from security.api.sockets import Socket, entries_after
+from security.audit import export
+from security.errors import Forbidden, Refusal, Unavailable
+from security.models import AuditEntry, Scope
+
+BACKLOG = 5000
+PERSONAL = {"chat_delta", "chat_response"}  # Never sent to anyone else: reading another's conversation is audited.
+SHARED = {"agent_flow", "usage", "alert", "cron_result", "approval"}
+CONTENT = {"instruction", "result", "arguments"}
+
+
+class Feed(Socket):
+    def __init__(self) -> None:
+        super().__init__()
+        self._backlog: asyncio.Queue[events.Event] = asyncio.Queue()
+        self._cleanups: list[Callable[[], object]] = []
+        self._own_runs: set[int] = set()
+        self._last_chat: dict[str, Any] = {}
+        self._sees_all = False
+
+    def permit(self, actor: Actor) -> None:
+        if not (has_scope(actor, Scope.READ) or has_scope(actor, Scope.CHAT)):
+            raise Forbidden("This needs a key with the read or chat scope.")
+        self._sees_all = actor.can("view", AuditEntry)
+
+    async def opened(self) -> None:
+        after = self.query.get("after")
+        if after is not None and not (after.isdecimal() and len(after) < 19):
+            raise Refusal("after must be the id of an audit row.")
+        self._cleanups = [events.subscribe(self._hear), loop.start(self._write(after and int(after))).cancel]
+
+    def closed(self) -> None:
+        for cleanup in self._cleanups:
+            cleanup()
+
+    def audited(self, entries: list[AuditEntry]) -> None:
+        for entry in entries:
+            self._hear(events.Event("audit", entry, entry.person_id))
+
+    async def received(self, message: dict[str, Any]) -> None:
+        require_scope(self.actor, Scope.CHAT)
+        if message.get("type") == "chat":
+            await loop.db(self._chat, message)
+        elif message.get("type") == "cancel":
+            await loop.db(self._cancel)
+        else:
+            raise Refusal('type must be "chat" or "cancel".')
+
+    def _chat(self, message: dict[str, Any]) -> None:
+        limits.count("chat", limits.bucket(self.actor, "")).enforce()
+        (given := Chat(data=message)).is_valid(raise_exception=True)
+        self._last_chat = given.validated_data
+        with transaction.atomic():
+            self._own_runs.add(intake.say(self.actor, **self._last_chat, source="socket", streamed=True).run_id)
+
+    @transaction.atomic
+    def _cancel(self) -> None:
+        commands.stop(self.actor, Request(person=self.actor.person, source="socket", **self._last_chat))
+
+    def _hear(self, event: events.Event) -> None:
+        if event.type not in {"audit", "stalled", *PERSONAL, *SHARED} or not self.open:
+            return
+        if self._backlog.qsize() >= BACKLOG:
+            loop.start(self.turn_away(Unavailable("This client is too far behind.")))
+        elif self._may_see(event):
+            self._backlog.put_nowait(event)
+
+    def _may_see(self, event: events.Event) -> bool:
+        if event.run_id in self._own_runs:
+            return True
+        own = event.person_id == self.actor.person.pk
+        return has_scope(self.actor, Scope.READ) and (own or (self._sees_all and event.type in {"audit", *SHARED}))
+
+    async def _write(self, after: Any) -> None:
+        try:
+            while after is not None and (missed := await loop.db(entries_after.all, after)):
+                for entry in missed:
+                    if self._may_see(event := events.Event("audit", entry, entry.person_id)):
+                        await self._send(event)
+                after = missed[-1].id
+            while True:
+                event = await self._backlog.get()
+                if not (event.type == "audit" and event.data.id <= (after or 0)):
+                    await self._send(event)
+        except Exception as error:
+            await self.turn_away(error)
+
+    async def _send(self, event: events.Event) -> None:
+        data, run = event.data, {"run": event.run_id} if event.run_id else {}
+        if event.type == "audit":
+            await self.emit("audit", export.as_dict(data))
+        elif event.type == "chat_response":
+            if data["status"] != "waiting":
+                self._own_runs.discard(data["run"])
+            await self.emit("chat_response", data["reply"], **data)
+        elif event.type == "stalled":
+            await self.emit("alert", f"{data}. The request is kept, and will go on later.", **run)
+        elif event.type == "agent_flow" and event.person_id != self.actor.person.pk:
+            await self.emit("agent_flow", {key: value for key, value in data.items() if key not in CONTENT}, **run)
+        else:
+            await self.emit(event.type, data, **run)
+
+
+websocket_urlpatterns = [path("", Feed.as_asgi())]

@@ -1,0 +1,52 @@
+"""Notes, kept for each person and for each group. One written while exposed is marked."""
+
+import re
+from dataclasses import replace
+
+from agents.models import Note, Run
+from security.errors import TooMany
+from security.policy.exposure import CLEAN, Exposure
+from security.prepared import Prepared
+
+MAX_NOTES = 2000
+IN_PROMPT = 20
+PROMPT_CHARACTERS = 2000
+
+_personal = Prepared(lambda person: Note.objects.filter(person=person).order_by("-id")[:IN_PROMPT])
+_shared = Prepared(lambda group: Note.objects.filter(group=group).order_by("-id")[:IN_PROMPT])
+
+
+def add(person_id: int, group_id: int | None, text: str, exposure: Exposure = CLEAN) -> Note:
+    space = _space(person_id, group_id)
+    if Note.objects.filter(**space).count() >= MAX_NOTES:
+        raise TooMany(f"The memory is full at {MAX_NOTES} notes; delete some first.")
+    mark = Exposure(exposure.sources, secret=exposure.secret)
+    return Note.objects.create(**space, author_id=person_id, text=text, exposure=mark.dump())
+
+
+def search(run: Run, query: str, limit: int = 20) -> list[Note]:
+    """The notes that share most words with the query, newest first. They are encrypted, so this reads them all."""
+    terms = set(re.findall(r"\w+", query.casefold()))
+    notes = Note.objects.filter(**_space(run.person_id, run.group_id)).order_by("-id")
+    scored = [(sum(term in note.text.casefold() for term in terms), note) for note in notes]
+    return [note for score, note in sorted(scored, key=lambda pair: -pair[0]) if score or not terms][:limit]
+
+
+def exposure_of(note: Note, reader_id: int) -> Exposure:
+    mark = Exposure.load(note.exposure)
+    return mark if note.author_id == reader_id else replace(mark, sources=(*mark.sources, "another member's note"))
+
+
+def digest(run: Run) -> str:
+    """The newest notes that are safe to put in every prompt. The others enter only through `recall`."""
+    notes = _shared.all(run.group_id) if run.group_id else _personal.all(run.person_id)
+    lines, room = [], PROMPT_CHARACTERS
+    for note in notes:
+        if exposure_of(note, run.person_id) == CLEAN and len(note.text) <= room:
+            lines.append(f"- {note.text}")
+            room -= len(note.text)
+    return "\n".join(["Your newest notes (recall finds more):", *reversed(lines)]) if lines else ""
+
+
+def _space(person_id: int, group_id: int | None) -> dict[str, int]:
+    return {"group_id": group_id} if group_id else {"person_id": person_id}

@@ -1,0 +1,114 @@
+"""Messages on their way out. A messenger or a bridge takes them, and says what became of each."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Min, QuerySet
+from django.utils import timezone
+
+from agents import signals
+from agents.models import Outgoing, Run
+from security import crypto, prepared
+from security.audit.log import record
+from security.errors import Conflict
+from security.guards.redaction import redact
+from security.models import Contact
+from security.policy.rules import ADMIN
+
+Status = Outgoing.Status
+UNSETTLED = (Status.PENDING, Status.SENDING)
+MAX_ATTEMPTS = 8
+SHELF_LIFE = timedelta(days=3)
+
+
+def send(
+    platform: str, chat: str, text: str, *, person_id: int | None = None, run_id: int | None = None, **extra: Any
+) -> Outgoing:
+    """Queue a message, as part of the caller's transaction."""
+    message = Outgoing(
+        platform=platform,
+        chat=chat,
+        chat_key=crypto.keyed_hash("chat", chat.encode()),
+        text=redact(text),
+        extra=extra,
+        person_id=person_id,
+        run_id=run_id,
+    )
+    prepared.insert(message)
+    transaction.on_commit(lambda: signals.outgoing_queued.send(Outgoing, platform=platform))
+    return message
+
+
+def address(person: Contact, platform: str = "") -> tuple[str, str] | None:
+    """The platform and chat where a person is reached in private: where they last wrote from, if they have."""
+    known = person.identities.filter(platform=platform) if platform else person.identities.all()
+    recent = person.runs.filter(group=None, source__in=known.values("platform")).exclude(source="email")
+    last = recent.order_by("-id").values_list("source", flat=True).first()
+    best = min(known, key=lambda one: (one.platform != last, one.platform == "email", not one.address), default=None)
+    return best and (best.platform, best.address or best.identifier)
+
+
+def tell(person: Contact, text: str, run_id: int | None = None, **extra: Any) -> Outgoing | None:
+    """Queue a private message to a person, if they have any identity."""
+    where = None if person.role.is_banned else address(person)
+    return where and send(*where, text, person_id=person.pk, run_id=run_id, **extra)
+
+
+def tell_admins(text: str, **extra: Any) -> None:
+    for admin in Contact.objects.filter(role__name=ADMIN).select_related("role"):
+        tell(admin, text, **extra)
+
+
+def answer(run: Run, text: str, **extra: Any) -> Outgoing:
+    """Queue a message to the chat that a run came from."""
+    return send(run.platform, run.chat, text, person_id=run.person_id, run_id=run.pk, **extra)
+
+
+def due(platform: str) -> QuerySet[Outgoing]:
+    """What to send now. A message that is being sent or retried holds back the later ones of its chat."""
+    waiting = Outgoing.objects.filter(platform=platform, status__in=UNSETTLED)
+    ready = {"status": Status.PENDING, "next_attempt_at__lte": timezone.now()}
+    held = waiting.exclude(**ready).values("chat_key")
+    return waiting.filter(**ready).exclude(chat_key__in=held).order_by("id")
+
+
+def first_due(platform: str) -> QuerySet[Outgoing]:
+    """The next message of each chat."""
+    return Outgoing.objects.filter(pk__in=due(platform).order_by().values("chat_key").annotate(n=Min("id")).values("n"))
+
+
+@transaction.atomic
+def settle(message: Outgoing, status: str, error: str = "") -> None:
+    """Record the end of a message: delivered, failed or unknown."""
+    _require_unsettled(message)
+    message.status, message.error, message.finished_at = status, redact(error), timezone.now()
+    message.attempts += 1
+    prepared.update(message, "status", "error", "finished_at", "attempts")
+    trail: dict[str, Any] = {"person_id": message.person_id, "run_id": message.run_id}
+    record("deliver", **trail, verdict=status, rule=message.platform, target=f"outgoing:{message.pk}")
+
+
+@transaction.atomic
+def retry(message: Outgoing, error: str, after: float | None = None) -> None:
+    """Record a failed attempt. The wait triples from five seconds, unless the platform named one."""
+    _require_unsettled(message)
+    if after is None and message.attempts + 1 >= MAX_ATTEMPTS:
+        settle(message, Status.FAILED, error)
+        return
+    wait = 5 * 3**message.attempts if after is None else after
+    message.status, message.error = Status.PENDING, redact(error)
+    message.attempts += after is None  # Being told to slow down is no failure.
+    message.next_attempt_at = timezone.now() + timedelta(seconds=wait)
+    prepared.update(message, "status", "error", "attempts", "next_attempt_at")
+
+
+def expire() -> None:
+    for message in Outgoing.objects.filter(status=Status.PENDING, created_at__lt=timezone.now() - SHELF_LIFE):
+        settle(message, Status.FAILED, message.error or "Nothing collected it within three days.")
+
+
+def _require_unsettled(message: Outgoing) -> None:
+    stored = Outgoing.objects.filter(pk=message.pk).values_list("status", flat=True).first()
+    if stored not in UNSETTLED:
+        raise Conflict(f"That message is already {stored or 'erased'}.")

@@ -1,0 +1,128 @@
+"""The step in which a run asks its model."""
+
+import time
+from dataclasses import dataclass
+
+from agents.models import Agent, ModelCall, Run
+from agents.providers import choice, prices
+from agents.providers.base import Endpoint, ModelError, Prompt, Reply
+from agents.providers.complete import complete
+from agents.runs import lifecycle, prompt, reports
+from agents.tools.base import Context
+from security import budgets, events, prepared
+from security.budgets import Amount, OverBudget, Reservation
+from security.guards.redaction import StreamRedactor
+
+MAX_MODEL_CALLS = 25
+MAX_CALLS_AT_ONCE = 32
+
+
+@dataclass
+class Asking:
+    context: Context
+    endpoints: list[Endpoint]
+    prompt: Prompt
+    reservation: Reservation
+    outcome: Reply | ModelError | None = None
+    seconds: float = 0
+
+    async def perform(self) -> None:
+        run, started = self.context.run, time.monotonic()
+        # Personal data can be screened only from a whole reply.
+        streamed = run.streamed and not reports.screens_personal_data(run, self.context.authority.trusted)
+        redactor = StreamRedactor() if streamed else None
+
+        def show(text: str) -> None:
+            if text:
+                events.emit(events.Event("chat_delta", text, run.person_id, run.pk))
+
+        try:
+            on_text = (lambda text: show(redactor.feed(text))) if redactor else None
+            self.outcome = await complete(self.endpoints, self.prompt, on_text)
+            show(redactor.flush() if redactor else "")
+        except ModelError as error:
+            self.outcome = error
+        self.seconds = time.monotonic() - started
+
+    def record(self) -> None:
+        run, outcome = self.context.run, self.outcome
+        self._account()
+        if isinstance(outcome, ModelError):
+            told = f"{outcome} {outcome.detail}".strip() if self.context.authority.within([]) else str(outcome)
+            lifecycle.finish(run, Run.Status.FAILED, told, outcome.detail or str(outcome))
+        elif outcome and len(outcome.message.get("tool_calls", ())) > MAX_CALLS_AT_ONCE:
+            lifecycle.finish(run, Run.Status.STOPPED, f"Stopped: over {MAX_CALLS_AT_ONCE} tool calls at once.")
+        elif outcome:
+            run.messages.append(outcome.message)
+            if not outcome.message.get("tool_calls"):
+                cut = "\n\n[The answer was cut at the agent's output limit.]" if outcome.truncated else ""
+                reply = (outcome.message["content"] or "") + cut
+                lifecycle.finish(run, Run.Status.DONE, reply, trusted=self.context.authority.trusted)
+
+    def abandon(self) -> None:
+        """The run is no longer ours, but the model was asked."""
+        self._account()
+
+    def _account(self) -> None:
+        run, reply, reserved = self.context.run, self.outcome, self.reservation.amount
+        run.reserved_tokens = 0
+        if reply is None:  # Cancelled in flight: the provider bills the input, and we never learn how much output.
+            sent = reserved.tokens - self.prompt.max_tokens
+            budgets.settle(self.reservation, Amount(sent, prices.microdollars(self.endpoints[0], sent, 0) or 0))
+        elif isinstance(reply, ModelError):
+            budgets.settle(self.reservation, Amount(0, 0))
+        else:
+            budgets.settle(self.reservation, Amount(reply.input_tokens + reply.output_tokens, reply.microdollars or 0))
+            _record_usage(run, reply, self.seconds)
+
+
+def plan(context: Context) -> Asking | None:
+    """Reserve the budget for the next model call, or end the run with the reason that there can be none."""
+    run, agent = context.run, context.agent
+    if run.model_calls >= MAX_MODEL_CALLS:
+        lifecycle.finish(run, Run.Status.STOPPED, f"Stopped: no answer after {MAX_MODEL_CALLS} model calls.")
+        return None
+    try:
+        endpoints = choice.endpoints(run.model or agent.model, agent.fallback_model)
+        request, added = prompt.build(context)
+        tokens_in, tokens_out = prompt.estimate(request, run.messages), request.max_tokens
+        _check_request_budget(run, agent, tokens_in + tokens_out)
+        cost = max(prices.microdollars(endpoint, tokens_in, tokens_out) or 0 for endpoint in endpoints)
+        reservation = budgets.reserve(context.person, agent.slug, Amount(tokens_in + tokens_out, cost))
+    except ModelError as error:
+        lifecycle.finish(run, Run.Status.FAILED, str(error), error.detail)
+        return None
+    except OverBudget as error:
+        lifecycle.finish(run, Run.Status.STOPPED, f"Stopped. {error}")
+        return None
+    run.exposure = (context.exposure | added).dump()
+    run.model_calls, run.reserved_tokens = run.model_calls + 1, reservation.amount.tokens
+    return Asking(context, endpoints, request, reservation)
+
+
+def _check_request_budget(run: Run, agent: Agent, wanted: int) -> None:
+    """The budget of the agent that a person asked covers its workers too, and each worker has its own within that."""
+    others = [worker for worker in reports.workers(run.top_id) if worker.pk != run.pk] if run.tool_calls or run.root_id else []
+    top_agent = agent
+    if run.root_id:
+        others.append(top := Run.objects.get(pk=run.root_id))
+        top_agent = Agent.named(top.agent) or agent
+    own = run.input_tokens + run.output_tokens + wanted
+    total = own + sum(other.input_tokens + other.output_tokens + other.reserved_tokens for other in others)
+    for tokens, limit in ((own, agent.budget_tokens), (total, top_agent.budget_tokens)):
+        if tokens > limit:
+            raise OverBudget(f"This request would pass its budget of {limit:,} tokens.")
+
+
+def _record_usage(run: Run, reply: Reply, seconds: float) -> None:
+    tokens = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+    model, cost = str(reply.endpoint)[:200], reply.microdollars
+    call = ModelCall(run_id=run.pk, person_id=run.person_id, agent=run.agent, model=model, microdollars=cost, **tokens)
+    call.milliseconds = round(seconds * 1000)
+    prepared.insert(call)
+    run.input_tokens += reply.input_tokens
+    run.output_tokens += reply.output_tokens
+    run.microdollars = None if cost is None or run.microdollars is None else run.microdollars + cost
+    usage = {"promptTokens": reply.input_tokens, "completionTokens": reply.output_tokens, "totalTokens": sum(tokens.values())}
+    data = {"model": model, "agentId": run.agent, "usage": usage, "cost": cost and cost / 1_000_000}
+    events.publish("usage", data, run.person_id, run.top_id)

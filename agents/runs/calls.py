@@ -1,0 +1,186 @@
+"""The step in which a run makes the calls that its model asked for. No other code runs a tool."""
+
+import asyncio
+import inspect
+import logging
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import DatabaseError, transaction
+
+from agents.models import Run, ToolCall
+from agents.runs import gate, lifecycle, prompt, results
+from agents.runs.gate import Proposal
+from agents.tools import registry
+from agents.tools.base import Context, Result
+from security import approvals, nesting, prepared
+from security.errors import Refusal, sentence
+from security.guards.redaction import redact
+from security.models import Approval
+from security.policy.authorize import authorize
+from security.policy.exposure import Exposure
+from security.policy.rules import Effect, Verdict
+from security.prepared import Prepared
+
+logger = logging.getLogger(__name__)
+
+State = ToolCall.State
+MAX_REPEATS = 3
+UNKNOWN = "The gateway was interrupted during this call, so it may or may not have taken effect. Check before repeating it."
+
+_stored = Prepared(lambda run, first: ToolCall.objects.filter(run=run, position__gte=first))
+_repeats = Prepared(lambda run, same: ToolCall.objects.filter(run=run, fingerprint=same).values_list("id"))
+
+
+@dataclass
+class Job:
+    """A call that was authorized, and whose audit row commits before it is made."""
+
+    context: Context
+    proposal: Proposal
+    call: ToolCall
+    result: Result = field(default_factory=lambda: Result(UNKNOWN))
+
+    async def perform(self) -> None:
+        tool: Any = self.proposal.tool
+        try:
+            async with asyncio.timeout(tool.timeout):
+                result = await tool.run(self.context, self.proposal.arguments)
+        except Exception as error:
+            result = _failure(self.call, error)
+        large = len(result.text) > 50_000
+        declared = self.proposal.request.tool
+        self.result = await asyncio.to_thread(results.digest, result, declared) if large else results.digest(result, declared)
+
+    def perform_in_transaction(self) -> None:
+        tool: Any = self.proposal.tool
+        try:
+            with transaction.atomic():
+                result = tool.run(self.context, self.proposal.arguments)
+        except DatabaseError:
+            raise
+        except Exception as error:
+            result = _failure(self.call, error)
+        self.result = results.digest(result, self.proposal.request.tool)
+
+    def record(self) -> None:
+        if self.result.worker:
+            self.call.state, self.call.worker = State.DELEGATED, self.result.worker
+            prepared.update(self.call, "state", "worker")
+        else:
+            results.settle(self.context.run, self.call, State.FAILED if self.result.failed else State.DONE, self.result)
+
+
+@dataclass
+class Calling:
+    jobs: list[Job]
+
+    async def perform(self) -> None:
+        await asyncio.gather(*(job.perform() for job in self.jobs))
+
+    def record(self) -> None:
+        for job in self.jobs:
+            job.record()
+
+    def abandon(self) -> None:
+        """Whoever took the run reports these calls as unknown."""
+
+
+def plan(context: Context, wishes: list[dict[str, Any]]) -> Calling | None:
+    """Take the next call, or the next few that may run side by side, as far as they can go in this transaction."""
+    run = context.run
+    batch = list(takewhile(_is_parallel, wishes)) or wishes[:1]
+    stored = {call.position: call for call in _stored.all(run.pk, run.tool_calls)}
+    calls, jobs = [], []
+    for position, wish in enumerate(batch, run.tool_calls):
+        call = stored.get(position) or ToolCall(run_id=run.pk, position=position)
+        calls.append(call)
+        if call.state == State.STARTED and (call.approval_id or not call.repeatable):
+            results.settle(run, call, State.UNKNOWN, Result(UNKNOWN))
+        elif _may_begin(call) and (job := _begin(context, call, wish["function"])):
+            jobs.append(job)
+    if jobs:
+        return Calling(jobs)
+    if all(call.settled for call in calls):
+        _absorb(context, batch, calls, last=len(batch) == len(wishes))
+    else:
+        lifecycle.rest(run)
+    return None
+
+
+def _is_parallel(wish: dict[str, Any]) -> bool:
+    tool = registry.find(wish["function"]["name"])
+    return bool(tool and tool.parallel)
+
+
+def _may_begin(call: ToolCall) -> bool:
+    if call.state == State.ASKED:
+        return call.approval is None or call.approval.status != Approval.Status.PENDING
+    return call.state in ("", State.STARTED)
+
+
+def _begin(context: Context, call: ToolCall, function: dict[str, str]) -> Job | None:
+    run, approval = context.run, call.approval
+    context = replace(context, approved=bool(approval and approval.status == Approval.Status.APPROVED))
+    proposal = gate.propose(context, function["name"], function["arguments"])
+    request = proposal.request
+    decision = authorize(request, approval)
+    call.tool, call.arguments = gate.label(function["name"]), nesting.map_text(redact, request.arguments)
+    call.verdict, call.rule = decision.verdict, decision.rule
+    call.state = State.ASKED if decision.verdict is Verdict.ASK else State.STARTED
+    call.repeatable = request.tool.effect in (Effect.NONE, Effect.READ)
+    if decision.verdict is Verdict.ASK:
+        name, arguments = request.tool.name, request.arguments
+        call.approval = approvals.request(run.person_id, run.agent, name, arguments, decision, run.top_id, run.patience)
+    if call.pk:
+        prepared.update(call, "verdict", "rule", "state", "approval")
+    else:
+        prepared.insert(call)
+    results.announce(run, "tool_call", tool=call.tool, call=call.pk, arguments=call.arguments, verdict=call.verdict, rule=call.rule)
+    if decision.verdict is Verdict.DENY:
+        results.settle(run, call, State.REFUSED, Result(redact(decision.reason)))
+    if decision.verdict is not Verdict.ALLOW or proposal.tool is None:
+        return None
+    job = Job(context, proposal, call)
+    if inspect.iscoroutinefunction(proposal.tool.run):
+        return job
+    job.perform_in_transaction()
+    job.record()
+    return None
+
+
+def _failure(call: ToolCall, error: Exception) -> Result:
+    if isinstance(error, Refusal | ValidationError):
+        return Result(sentence(error), failed=True)
+    if isinstance(error, TimeoutError):
+        return Result(f"{call.tool} timed out, and may have taken part of its effect.", failed=True)
+    logger.error("The tool %s failed.", call.tool, exc_info=error)
+    return Result(f"{call.tool} failed unexpectedly; the server's log has the cause.", failed=True)
+
+
+def _absorb(context: Context, wishes: list[dict[str, Any]], calls: list[ToolCall], last: bool) -> None:
+    """Put the results before the model, and what they bring into the run's exposure."""
+    run, exposure = context.run, context.exposure
+    for wish, call in zip(wishes, calls, strict=True):
+        run.messages.append({"role": "tool", "tool_call_id": wish["id"], "content": results.for_model(call)})
+        exposure |= Exposure.load(call.exposure)
+    run.exposure, run.tool_calls = exposure.dump(), run.tool_calls + len(calls)
+    if not run.model_calls:  # The caller chose the call, and gets its result.
+        status = Run.Status.DONE if calls[0].state == State.DONE else Run.Status.FAILED
+        lifecycle.finish(run, status, calls[0].result if calls[0].ends_turn else run.messages[-1]["content"], trusted=context.authority.trusted)
+    elif final := next((call for call in calls if call.ends_turn), None):
+        lifecycle.finish(run, Run.Status.DONE, final.result, trusted=context.authority.trusted)
+    elif stuck := next((c for c in calls if len(_repeats.all(run.pk, c.fingerprint)) >= MAX_REPEATS), None):
+        lifecycle.finish(run, Run.Status.STOPPED, f"Stopped: {stuck.tool} gave the same result {MAX_REPEATS} times.")
+    elif last:
+        _show_pictures(run, calls)
+
+
+def _show_pictures(run: Run, calls: list[ToolCall]) -> None:
+    """A tool's message cannot carry a picture, so those of one round follow its last result."""
+    count = run.answered_calls
+    this_round = calls if count == len(calls) else _stored.all(run.pk, run.tool_calls - count)
+    if images := [image for call in this_round for image in call.images]:
+        run.messages.append(prompt.user_message("The pictures from those calls:", images))

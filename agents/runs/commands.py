@@ -1,0 +1,76 @@
+"""Slash commands, which work in any chat. They never queue and never reach a model."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from django.db import transaction
+
+from agents.models import Run
+from agents.models.runs import OPEN
+from agents.runs import history, lifecycle, starting
+from agents.runs.starting import Request
+from security import approvals, changes
+from security.actors import Actor
+from security.errors import Forbidden, NotFound, Refusal
+from security.models import Approval, Scope
+
+Command = Callable[[Actor, Request, str], str]
+
+COMMANDS: dict[str, tuple[Command, str]] = {}  # Name -> function and help. Higher layers add theirs.
+
+
+def run_if_command(actor: Actor, request: Request) -> Run | None:
+    match = re.fullmatch(r"/(\w+)(?:@\w+)?(?:\s+(.*))?", request.text.strip()[:500], re.DOTALL)
+    if not (match and request.typed and match[1].lower() in COMMANDS):
+        return None
+    try:
+        with transaction.atomic():
+            reply, status = COMMANDS[match[1].lower()][0](actor, request, match[2] or ""), Run.Status.DONE
+    except Refusal as refusal:
+        reply, status = str(refusal), Run.Status.FAILED
+    return starting.answer(replace(request, quoted=""), reply, status)
+
+
+def stop(actor: Actor, request: Request, _: str = "") -> str:
+    conversation = starting.conversation_of(request)
+    runs = Run.objects.filter(conversation=conversation, status__in=OPEN) if conversation else Run.objects.none()
+    # Newest first, or stopping one would start the next.
+    mine = list((runs if actor.is_admin else runs.filter(person=actor.person)).order_by("-id"))
+    for run in mine:
+        lifecycle.cancel(actor, run)
+    return f"Stopped {len(mine)} request{'s' * (len(mine) > 1)}." if mine else "Nothing is running."
+
+
+def _new(actor: Actor, request: Request, _: str) -> str:
+    stop(actor, request)
+    if conversation := starting.conversation_of(request):
+        history.store(conversation, [])
+        changes.note(actor, "clear", conversation)
+    return "Started a new conversation."
+
+
+def _answer(approve: bool, actor: Actor, request: Request, code: str) -> str:
+    if request.platform == "email":
+        raise Forbidden("An approval cannot be answered by mail.")
+    if actor.key and Scope.APPROVE not in actor.key.scopes:
+        raise Forbidden("This key lacks the approve scope.")
+    code = code.strip().upper()
+    approval = Approval.objects.filter(code=code).first() if code.isalnum() else None
+    if approval is None or not (actor.is_admin or approval.person_id == actor.person.pk):
+        raise NotFound("No request of yours has that code.")
+    return f"{approvals.answer(actor, approval, approve).get_status_display()}: {approval.tool}."
+
+
+def _help(actor: Actor, request: Request, _: str) -> str:
+    return "\n".join(f"/{name} {text}" for name, (_, text) in COMMANDS.items())
+
+
+COMMANDS |= {
+    "new": (_new, "starts a new conversation"),
+    "stop": (stop, "stops what is running"),
+    "approve": (partial(_answer, True), "CODE lets a call go ahead"),
+    "deny": (partial(_answer, False), "CODE refuses it"),
+    "help": (_help, "shows this list"),
+}

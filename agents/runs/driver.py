@@ -1,0 +1,191 @@
+"""Drives runs on the event loop.
+
+A run alternates between a step outside the database (asking the model, or making calls) and one transaction that
+records the step and plans the next. So a plain turn is two commits, and a slow model holds no thread.
+"""
+
+import asyncio
+import logging
+
+from django.db import DatabaseError, transaction
+from django.utils import timezone
+
+from agents.models import Agent, Run
+from agents.runs import asking, calls, history, lifecycle
+from agents.tools.base import Context
+from security import events, loop
+from security.guards import redaction
+from security.models import Installation
+from security.policy.decide import reaches
+from security.policy.rules import Authority
+from security.prepared import Prepared
+
+logger = logging.getLogger(__name__)
+
+Step = asking.Asking | calls.Calling
+
+# Off in short commands, which would exit in the middle of a run. They leave their runs for a server to claim.
+enabled = False
+
+_driving: dict[asyncio.Task[None], Run] = {}
+_performing: set[asyncio.Task[None]] = set()
+_lapsed = Prepared(lambda now: Run.objects.filter(status=Run.Status.RUNNING, lease_until__lte=now).values_list("id", "claim"))
+
+
+def begin(run: Run) -> None:
+    """Claim a run and plan its next step, inside the caller's transaction. It is driven once that commits."""
+    lifecycle.claim(run)
+    if step := _advance(run):
+        transaction.on_commit(lambda: loop.spawn(_drive(run, step)))
+
+
+def resume(run_id: int) -> None:
+    if enabled:
+        loop.spawn(loop.db(_take, run_id))
+
+
+def sweep() -> None:
+    """Claim the runs that a dead process left, or that were held while the gateway was paused."""
+    ours = {run.claim for run in list(_driving.values())}
+    lapsed = [run_id for run_id, claim in _lapsed.all(timezone.now()) if claim not in ours]
+    if lapsed and not Installation.load().paused:
+        for run_id in lapsed:
+            resume(run_id)
+
+
+def interrupt(run_ids: list[int]) -> None:
+    if _driving:
+        loop.spawn(_drop_lost([run for run in list(_driving.values()) if run.pk in run_ids]))
+
+
+@transaction.atomic
+def stop() -> None:
+    """Give up this process's runs, so that the next one need not wait for their leases to lapse."""
+    global enabled
+    enabled = False
+    lifecycle.release(Run.objects.filter(claim__in=[run.claim for run in list(_driving.values()) if run.claim]))
+
+
+def is_driving(run_id: int | None = None) -> bool:
+    return any(run_id in (None, run.pk) for run in list(_driving.values()))
+
+
+def _take(run_id: int) -> None:
+    try:
+        with transaction.atomic():
+            if run := Run.objects.filter(pk=run_id, status=Run.Status.RUNNING, lease_until__lte=timezone.now()).first():
+                history.reload(run)
+                begin(run)
+    except DatabaseError as error:
+        logger.error("Run %s cannot go on yet: %s", run_id, error)
+    except Exception:
+        logger.exception("Run %s failed.", run_id)
+        _fail(run_id)
+
+
+def _advance(run: Run) -> Step | None:
+    """Go on until the run needs something from outside the database, rests or ends."""
+    redaction.refresh()
+    if Installation.load().paused:
+        run.claim, run.lease_until = "", timezone.now()
+        lifecycle.checkpoint(run)
+        events.publish("stalled", "The gateway is paused", run.person_id, run.top_id)
+        return None
+    if not run.model_calls:
+        history.forget_if_idle(run)
+    while run.claim and (context := _context(run)):
+        wishes = run.pending_calls
+        if step := calls.plan(context, wishes) if wishes else asking.plan(context):
+            lifecycle.checkpoint(run)
+            return step
+    return None
+
+
+def _context(run: Run) -> Context | None:
+    """Read the person's rights and the agent afresh, and end the run if they no longer go together."""
+    (person, roles), agent = run.requester.lookup(), Agent.named(run.agent)
+    if person is None or not reaches(roles, run.agent):
+        run.platform = "" if any(role.banned for role in roles) else run.platform  # The banned get silence.
+        lifecycle.finish(run, Run.Status.STOPPED, f"Stopped: this person may not use the {run.agent} agent.")
+    elif agent is None or not agent.enabled:
+        lifecycle.finish(run, Run.Status.FAILED, f"The {run.agent} agent is off.")
+    else:
+        return Context(run, person, agent, Authority(roles, agent.rules), history.exposure(run))
+    return None
+
+
+async def _drive(run: Run, step: Step | None) -> None:
+    task = asyncio.current_task()
+    assert task is not None
+    _driving[task] = run
+    _keep_leases()
+    try:
+        while step:
+            _performing.add(task)
+            try:
+                await step.perform()
+            except asyncio.CancelledError:
+                task.uncancel()  # The claim is gone, as the next transaction will find.
+            finally:
+                _performing.discard(task)
+            step = await loop.db(_proceed, run, step)
+    except DatabaseError as error:
+        logger.error("Run %s will go on from its last checkpoint: %s", run.pk, error)
+        events.emit(events.Event("stalled", "The database is not available", run.person_id, run.top_id))
+    except Exception:
+        logger.exception("Run %s failed.", run.pk)
+        await loop.db(_fail, run.pk)
+    finally:
+        del _driving[task]
+
+
+@transaction.atomic
+def _proceed(run: Run, step: Step) -> Step | None:
+    if not lifecycle.renew(run):
+        if Run.objects.filter(pk=run.pk).exists():
+            step.abandon()
+        return None
+    history.reload(run)
+    step.record()
+    return None if run.ended else _advance(run)
+
+
+@transaction.atomic
+def _fail(run_id: int) -> None:
+    run = Run.objects.filter(pk=run_id).first()
+    if run and not run.ended:
+        lifecycle.finish(run, Run.Status.FAILED, "Something went wrong here; the server's log has the cause.")
+
+
+_heartbeat: asyncio.Task[None] | None = None
+
+
+def _keep_leases() -> None:
+    async def beat() -> None:
+        while _driving:
+            await asyncio.sleep(lifecycle.LEASE.total_seconds() / 4)
+            await _drop_lost(list(_driving.values()))
+
+    global _heartbeat
+    if _heartbeat is None or _heartbeat.done():
+        _heartbeat = loop.start(beat())
+
+
+async def _drop_lost(runs: list[Run]) -> None:
+    """Renew these runs' leases, and cancel the step of each whose claim has gone."""
+    claims = {run.pk: run.claim for run in runs if run.claim}
+    try:
+        lost = set(claims.values()) - await loop.db(_renew, claims) if claims else set()
+    except DatabaseError as error:
+        logger.error("Leases could not be renewed: %s", error)
+        return
+    for task in list(_performing):
+        if _driving[task].claim in lost:
+            task.cancel()
+
+
+@transaction.atomic
+def _renew(claims: dict[int, str]) -> set[str]:
+    held = Run.objects.filter(pk__in=claims, claim__in=claims.values())
+    held.update(lease_until=timezone.now() + lifecycle.LEASE)
+    return set(held.values_list("claim", flat=True))

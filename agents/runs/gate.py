@@ -1,0 +1,80 @@
+"""Turns the call that a model wrote into a request for `authorize`."""
+
+import logging
+import re
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import orjson
+import pydantic
+from django.core.exceptions import ValidationError
+from django.db import DatabaseError, transaction
+
+from agents.runs import history
+from agents.tools import registry
+from agents.tools.base import Context, Tool
+from security import nesting
+from security.errors import Refusal, sentence
+from security.policy.authorize import UNKNOWN_TOOL, Request
+from security.policy.decide import denial
+from security.policy.rules import Decision, Declaration, Effect, Verdict
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    request: Request
+    tool: Tool | None = None
+    arguments: Any = None  # Validated. Set only if nothing objects to the call.
+
+
+def propose(context: Context, name: str, written: str) -> Proposal:
+    tool, raw = registry.find(name), _parse(written)
+    declaration = UNKNOWN_TOOL if tool is None else _declaration(tool)
+    words = history.words(context.run) if context.exposure.exposed else []
+    shown = {"unreadable": written[:2000]} if raw is None else raw
+    request = Request(context.run.requester, context.authority.agent, declaration, shown, context.exposure, words, context.run.pk)
+
+    def objection(rule: str, reason: str) -> Proposal:
+        return Proposal(replace(request, objection=Decision(Verdict.DENY, rule, reason)), tool)
+
+    if tool is None:
+        return objection("unknown-tool", f"There is no tool called {label(name)}.")
+    if denial(context.authority, tool):
+        return Proposal(request, tool)
+    if raw is None:
+        return objection("arguments", "The arguments must be one JSON object.")
+    try:
+        with transaction.atomic():
+            if not tool.available(context):
+                return objection("unavailable", f"{name} is not set up here.")
+            arguments = tool.arguments.model_validate(raw)
+            tool.guard(context, arguments)
+            return Proposal(replace(request, tool=replace(declaration, **tool.refine(context, arguments))), tool, arguments)
+    except pydantic.ValidationError as error:
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
+        return objection("arguments", f"The arguments are wrong ({'; '.join(faults)}).")
+    except (Refusal, ValidationError) as error:
+        return objection("guard", sentence(error))
+    except DatabaseError:
+        raise
+    except Exception:
+        logger.exception("The guard of %s failed.", name)
+        return objection("error", "The call could not be checked, so it was refused.")
+
+
+def label(name: str) -> str:
+    return re.sub(r"[^\w.-]", "?", name[:128], flags=re.ASCII)
+
+
+def _declaration(tool: Tool) -> Declaration:
+    return Declaration(**{field.name: getattr(tool, field.name) for field in fields(Declaration)})
+
+
+def _parse(written: str) -> dict[str, Any] | None:
+    try:
+        value = orjson.loads(written or "{}")
+    except orjson.JSONDecodeError:
+        return None
+    return value if isinstance(value, dict) and nesting.within(value) else None

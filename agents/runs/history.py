@@ -1,0 +1,127 @@
+"""The turns of a conversation that the model still sees.
+
+A turn is `{"by": person id, "messages": [...], "tokens": n, "words"?: [...], "exposure"?: {...}}`. It is kept or
+dropped whole, so a tool call never loses its result.
+"""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import orjson
+from django.conf import settings
+from django.utils import timezone
+
+from agents.models import Conversation, Run
+from agents.providers.base import Message
+from security import crypto, prepared
+from security.models import Contact, Group, Role
+from security.policy.exposure import CLEAN, Exposure
+from security.prepared import Prepared
+
+Turn = dict[str, Any]
+
+IDLE = timedelta(hours=1)
+OTHER_MEMBER = Exposure(sources=("another member's message",))
+
+_by_key = Prepared(lambda key: Conversation.objects.filter(key=key))
+_by_id = Prepared(lambda pk: Conversation.objects.filter(pk=pk))
+
+
+def conversation(person: Contact, group: Group | None, ceiling: Role | None, agent: str, name: str) -> Conversation:
+    """Find or start one. A capped request gets its own, so that it cannot read what was said with full rights."""
+    owner = None if group else person
+    key = crypto.keyed_hash("conversation", orjson.dumps([row and row.pk for row in (owner, group, ceiling)] + [agent, name]))
+    found = _by_key.first(key)
+    if found is None:
+        prepared.insert(found := Conversation(key=key, person=owner, group=group, agent=agent, name=name))
+    return found
+
+
+def reload(run: Run) -> None:
+    """Call at the start of a transaction: `/new` or another run may have changed the conversation."""
+    if run.conversation_id:
+        run.conversation = _by_id.first(run.conversation_id)
+
+
+def turns(run: Run) -> list[Turn]:
+    return run.conversation.context if run.conversation else []
+
+
+def forget_if_idle(run: Run) -> None:
+    """After an idle hour, outside text leaves the context, with the replies that were made from it."""
+    if run.conversation and timezone.now() - run.conversation.updated_at >= IDLE:
+        store(run.conversation, [turn for turn in turns(run) if not _exposure_of(turn, run).exposed])
+
+
+def exposure(run: Run) -> Exposure:
+    """All that the run's context holds or has held."""
+    total = CLEAN
+    for turn in turns(run):
+        if "exposure" in turn or turn["by"] != run.person_id:
+            total |= _exposure_of(turn, run)
+    return total | Exposure.load(run.exposure)
+
+
+def words(run: Run) -> list[str]:
+    """What the requester typed, in this run and in the turns before it."""
+    earlier = [text for turn in turns(run) if turn["by"] == run.person_id for text in turn.get("words", ())]
+    return [*earlier, *run.words]
+
+
+def append(run: Run, messages: list[Message]) -> None:
+    if run.conversation is None:
+        return
+    turn: Turn = {"by": run.person_id, "messages": _fitting([_without_images(message) for message in messages])}
+    turn["tokens"] = _tokens(turn["messages"])
+    if run.words:
+        turn["words"] = [text[: settings.CONTEXT_TOKENS] for text in run.words]
+    if run.exposure:
+        turn["exposure"] = _without_known_urls(Exposure.load(run.exposure), turns(run)).dump()
+    store(run.conversation, _trimmed([*turns(run), turn]))
+
+
+def store(conversation: Conversation, context: list[Turn]) -> None:
+    conversation.context, conversation.updated_at = context, timezone.now()
+    prepared.update(conversation, "context", "updated_at")
+
+
+def _exposure_of(turn: Turn, run: Run) -> Exposure:
+    own = Exposure.load(turn.get("exposure", {}))
+    return own if turn["by"] == run.person_id else own | OTHER_MEMBER
+
+
+def _without_known_urls(exposure: Exposure, earlier: list[Turn]) -> Exposure:
+    def fresh(kind: str) -> tuple[str, ...]:
+        known = {url for turn in earlier for url in turn.get("exposure", {}).get(kind, ())}
+        return tuple(url for url in getattr(exposure, kind) if url not in known)
+
+    return replace(exposure, results=fresh("results"), links=fresh("links"))
+
+
+def _trimmed(context: list[Turn]) -> list[Turn]:
+    """Drop a block at a time, so that the prompt's prefix stays the same for many turns and providers' caches hit."""
+    total, start = sum(turn["tokens"] for turn in context), 0
+    if total > settings.CONTEXT_TOKENS:
+        while total > settings.CONTEXT_TOKENS * 2 // 3 and start < len(context) - 1:
+            total, start = total - context[start]["tokens"], start + 1
+    return context[start:]
+
+
+def _fitting(messages: list[Message]) -> list[Message]:
+    """A turn that would fill the context alone keeps its question and its answer."""
+    if _tokens(messages) <= settings.CONTEXT_TOKENS:
+        return messages
+    room = settings.CONTEXT_TOKENS * 2
+    ends = (messages[0], messages[-1])
+    return [{"role": end["role"], "content": end["content"].encode()[:room].decode(errors="ignore")} for end in ends]
+
+
+def _without_images(message: Message) -> Message:
+    if not isinstance(message["content"], list):
+        return message
+    return message | {"content": "\n".join(part.get("text", "[a picture]") for part in message["content"])}
+
+
+def _tokens(messages: list[Message]) -> int:
+    return len(orjson.dumps(messages)) // 4

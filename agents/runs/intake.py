@@ -1,0 +1,89 @@
+"""The two ways in for a message: from a person who holds a credential, and from a platform."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+from django.db import transaction
+
+from agents import signals
+from agents.models import Receipt, Run
+from agents.runs import commands, starting
+from agents.runs.starting import Request
+from agents.runs.watching import Watch
+from security import crypto, identities, prepared
+from security.actors import Actor
+from security.admission import REASONS, Admission, admit
+from security.errors import Refusal
+from security.incoming import Incoming
+from security.prepared import Prepared
+
+_receipt = Prepared(lambda key: Receipt.objects.filter(key=key))
+
+
+@dataclass(frozen=True)
+class Reception:
+    decision: str
+    rule: str
+    run: Run | None = None
+    repeated: bool = False
+
+    @property
+    def reason(self) -> str:
+        return REASONS[self.rule]
+
+
+@transaction.atomic
+def say(actor: Actor, text: str, **fields: Any) -> Watch:
+    """A message from the actor themselves. `fields` are those of a `Request`."""
+    request = Request(**{"source": actor.via, **fields}, person=actor.person, text=text)
+    return Watch(commands.run_if_command(actor, request) or starting.start(request))
+
+
+@transaction.atomic
+def receive(message: Incoming, limit: Callable[[Admission], None] | None = None, **fields: Any) -> Reception:
+    """A platform's message. Acknowledge it once this returns; a redelivery gives the first result."""
+    message = replace(message, platform=identities.platform_name(message.platform))
+    if first := already_received(message):
+        return first
+    admission = admit(message, limit)
+    run = _hear(message, admission, fields) if admission.heard else None
+    if message.id and admission.decision != "ignore":
+        prepared.insert(Receipt(_key(message), admission.decision, admission.rule, run and run.pk))
+    return Reception(admission.decision, admission.rule, run)
+
+
+def already_received(message: Incoming) -> Reception | None:
+    receipt = _receipt.first(_key(message)) if message.id else None
+    return receipt and Reception(receipt.decision, receipt.rule, Run.objects.filter(pk=receipt.run_id or 0).first(), True)
+
+
+def _key(message: Incoming) -> str:
+    sender = identities.canonical(message.platform, message.sender)
+    group = message.group and identities.canonical_group(message.platform, message.group)
+    return crypto.keyed_hash("receipt", orjson.dumps([message.platform, group, sender, message.id]))
+
+
+def _hear(message: Incoming, admission: Admission, fields: dict[str, Any]) -> Run:
+    assert admission.person is not None
+    request = Request(
+        person=admission.person,
+        source=message.platform,
+        text=message.text,
+        quoted=message.quoted,
+        group=admission.group,
+        ceiling=admission.ceiling,
+        platform=message.platform,
+        chat=message.reply_to,
+        **fields,
+    )
+    if run := commands.run_if_command(Actor(admission.person, message.platform), request):
+        return run
+    try:
+        with transaction.atomic():
+            run = starting.start(request)
+    except Refusal as refusal:
+        return starting.answer(request, str(refusal), Run.Status.FAILED)
+    signals.message_heard.send(Run, message=message, admission=admission, run=run)
+    return run

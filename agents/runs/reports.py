@@ -1,0 +1,91 @@
+"""A run as its requester sees it."""
+
+import json
+from typing import Any
+
+from django.db.models import Q
+
+from agents.models import Note, Run, ToolCall
+from security.actors import Actor
+from security.audit.log import record
+from security.guards.redaction import redact, redact_personal
+from security.models import Approval, Identity
+from security.policy.exposure import Exposure
+from security.prepared import Prepared
+
+SHOWN_CHARACTERS = 6000
+
+_workers = Prepared(lambda run: Run.objects.filter(root=run).defer("messages", "text", "words", "exposure", "reply"))
+_calls = Prepared(
+    lambda run: ToolCall.objects.filter(run__in=Run.objects.filter(Q(pk=run) | Q(root=run)).values("pk"))
+    .order_by("id")
+    .values("tool", "arguments", "verdict", "rule", "state", "approval", "run__agent")
+)
+
+
+def workers(top_id: int) -> list[Run]:
+    return _workers.all(top_id)
+
+
+def report(run: Run) -> dict[str, Any]:
+    """Its calls and usage include its workers'."""
+    plain = run.status == Run.Status.DONE and not run.tool_calls
+    calls = [] if plain else _calls.all(run.pk)
+    runs = [run, *(workers(run.pk) if calls else ())]
+    asked = [call["approval"] for call in calls if call["state"] == ToolCall.State.ASKED]
+    pending = Approval.objects.filter(pk__in=asked, status=Approval.Status.PENDING).order_by("id") if asked else []
+    approval = next(iter(pending), None) if run.status == Run.Status.WAITING else None
+    tokens_in, tokens_out = sum(one.input_tokens for one in runs), sum(one.output_tokens for one in runs)
+    costs = [one.microdollars for one in runs]
+    return {
+        "run": run.pk,
+        "status": Run.Status.RUNNING if run.status == Run.Status.QUEUED else run.status,
+        "agent": run.agent,
+        "reply": question(approval) if approval else run.reply,
+        "approval": approval and approval.pk,
+        "calls": [
+            {"agent": call["run__agent"]} | {key: call[key] for key in ("tool", "arguments", "verdict", "rule", "state")}
+            for call in calls
+        ],
+        "usage": {
+            "promptTokens": tokens_in,
+            "completionTokens": tokens_out,
+            "totalTokens": tokens_in + tokens_out,
+            "cost": None if None in costs else sum(filter(None, costs)) / 1_000_000,
+        },
+    }
+
+
+def question(approval: Approval) -> str:
+    """An approval as a chat message. JSON quoting keeps the arguments from posing as our own words."""
+    shown = redact(json.dumps(approval.arguments, ensure_ascii=False, indent=1))
+    shown = "".join(char if char == "\n" or char.isprintable() and char != "`" else _escaped(char) for char in shown)
+    if len(shown) > SHOWN_CHARACTERS:
+        shown = f"{shown[:SHOWN_CHARACTERS]}\n… {len(shown) - SHOWN_CHARACTERS} more characters: see the console."
+    who = "An admin can answer" if approval.needs_admin else "Answer"
+    return (
+        f"Approval needed for {approval.person}. {approval.reason}\n```\n{approval.tool} {shown}\n```\n"
+        f"{who} with /approve {approval.code} or /deny {approval.code}."
+    )
+
+
+def _escaped(char: str) -> str:
+    return f"\\u{ord(char):04x}"
+
+
+def screens_personal_data(run: Run, trusted: bool) -> bool:
+    return not trusted and Exposure.load(run.exposure).private
+
+
+def screened(run: Run, reply: str, words: list[str]) -> str:
+    """A reply without personal data from private sources, other than what the person told us themselves."""
+    own = Identity.objects.filter(contact=run.person_id).values_list("identifier", flat=True)
+    notes = Note.objects.filter(author=run.person_id, group=run.group_id)
+    public = [call.result for call in run.calls.all() if call.exposure and not call.exposure.get("private")]
+    return redact_personal(reply, [*own, *words, *public, *(note.text for note in notes if not note.exposure)])
+
+
+def note_reading(actor: Actor, run_ids: list[int]) -> None:
+    """Reading someone else's conversation is itself audited."""
+    only = run_ids[0] if len(run_ids) == 1 else None
+    record("run.read", person_id=actor.person.pk, run_id=only, detail={"via": actor.via, "runs": run_ids})

@@ -1,0 +1,75 @@
+"""What becomes of a tool's result: capped, redacted, stored, and shown to the model a page at a time."""
+
+from dataclasses import replace
+from math import ceil
+
+import orjson
+from django.utils import timezone
+
+from agents.models import Run, ToolCall
+from agents.tools.base import Result
+from security import crypto, events, prepared
+from security.audit.log import record
+from security.errors import NotFound
+from security.guards.redaction import redact
+from security.guards.text import clean, fence
+from security.policy.exposure import Exposure
+from security.policy.rules import Declaration
+
+MAX_CHARACTERS = 1024 * 1024
+PAGE_BYTES = 16_000  # About 4,000 tokens.
+NOTE_BYTES = 300  # Room for a page's own note, so that a page is never cut again.
+CUT = "[Cut: page "
+
+
+def digest(result: Result, tool: Declaration) -> Result:
+    """Make a result safe to store and show, and add what its tool declares."""
+    sources = result.exposure.sources or ((f"the result of {tool.name}",) if tool.outside else ())
+    exposure = result.exposure | Exposure(sources, tool.private, tool.secret)
+    # Cleaning can join the halves of a secret and a cut can halve one, so redaction comes between them.
+    text = result.text[: MAX_CHARACTERS + 20_000].encode(errors="replace").decode()
+    text = redact(clean(text) if sources else text)
+    if len(result.text) > MAX_CHARACTERS:
+        text = f"{text[:MAX_CHARACTERS]}\n[The rest was dropped.]"
+    return replace(result, text=text, exposure=exposure)
+
+
+def settle(run: Run, call: ToolCall, state: str, result: Result) -> None:
+    """Store the outcome of a call, and audit it if the call was made."""
+    call.state, call.finished_at, call.result = state, timezone.now(), result.text
+    call.exposure, call.images, call.ends_turn = result.exposure.dump(), list(result.images), result.ends_turn
+    call.fingerprint = crypto.keyed_hash("result", orjson.dumps([call.tool, call.arguments, result.text]))
+    prepared.update(call, "state", "finished_at", "result", "exposure", "images", "ends_turn", "fingerprint")
+    if state != ToolCall.State.REFUSED:
+        record("tool.result", person_id=run.person_id, agent=run.agent, run_id=run.pk, verdict=state, target=call.tool)
+    announce(run, "tool_result", tool=call.tool, call=call.pk, state=state)
+
+
+def announce(run: Run, event: str, **data: object) -> None:
+    flow = {"event": event, "taskId": str(run.pk), "role": run.agent, **data}
+    events.publish("agent_flow", flow, run.person_id, run.top_id)
+
+
+def page(call: ToolCall, number: int) -> str:
+    text, size = call.result, len(call.result.encode())
+    length = len(text) if size <= PAGE_BYTES + NOTE_BYTES else PAGE_BYTES * len(text) // size
+    pages = ceil(len(text) / length) if text else 1
+    if number > pages:
+        raise NotFound(f"That result has {pages} pages.")
+    part = text[(number - 1) * length : number * length]
+    if number < pages:
+        part += f"\n{CUT}{number} of {pages}. For the next, read_more result={call.position} page={number + 1}.]"
+    return part
+
+
+def for_model(call: ToolCall) -> str:
+    if call.ends_turn:
+        return "Asked. The answer will be their next message."
+    text = page(call, 1) or "(no output)"
+    sources = Exposure.load(call.exposure).sources
+    text = fence(text, ", ".join(sources)) if sources else text
+    return {"refused": "Refused: ", "failed": "Error: "}.get(call.state, "") + text
+
+
+def any_cut(run: Run) -> bool:
+    return any(message["role"] == "tool" and CUT in message["content"] for message in run.messages)

@@ -1,0 +1,127 @@
+"""Starts runs. Each is stored, in the caller's transaction, before anyone is told that it was taken."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import transaction
+
+from agents.models import Agent, Conversation, Run
+from agents.models.agent import DEFAULT_AGENT
+from agents.runs import driver, history, lifecycle, prompt
+from security import events
+from security.errors import Forbidden, NotFound, TooLarge
+from security.guards import redaction
+from security.guards.text import fence
+from security.models import Contact, Group, Installation, Role
+from security.policy.decide import reaches
+from security.policy.exposure import CLEAN, Exposure
+
+MAX_TEXT = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    person: Contact
+    source: str
+    text: str = ""
+    typed: bool = True  # Whether the text is the requester's own words: typed, or a prompt that they approved.
+    quoted: str = ""  # Outside text that comes with it.
+    quoted_from: str = "a forwarded or quoted message"
+    images: Sequence[str] = ()
+    exposure: Exposure = CLEAN
+    agent: str = ""  # Empty means the manager, or else the first agent that the person may use.
+    conversation: str | None = ""  # Empty means the main one. None means no history at all.
+    group: Group | None = None
+    ceiling: Role | None = None
+    platform: str = ""  # With `chat`, where the reply is delivered.
+    chat: str = ""
+    model: str = ""
+    streamed: bool = False
+    call: tuple[str, dict] | None = None  # Make this one call, with no model. Its result is the reply.
+    patience: datetime | None = None
+
+
+def start(request: Request) -> Run:
+    """Turns of one conversation keep their order: the run begins at once, or when those before it end or wait."""
+    with transaction.atomic(savepoint=False):
+        run = _draft(request)
+        busy = bool(run.conversation_id and lifecycle.is_busy(run.conversation_id))
+        lifecycle.create(run)
+        if not busy and driver.enabled:
+            driver.begin(run)
+        elif not busy:
+            lifecycle.wake(run)
+        elif Installation.load().paused:
+            events.publish("stalled", "The gateway is paused", run.person_id, run.pk)
+    return run
+
+
+def answer(request: Request, reply: str, status: str = Run.Status.DONE) -> Run:
+    """A run that the gateway answers itself, with no model and outside the queue."""
+    with transaction.atomic(savepoint=False):
+        run = _unsaved(request, request.agent[:64] or DEFAULT_AGENT, None)
+        lifecycle.create(run)
+        lifecycle.finish(run, status, reply)
+    return run
+
+
+def conversation_of(request: Request, agent: str = "") -> Conversation | None:
+    if request.conversation is None:
+        return None
+    agent = agent or choose_agent(request)
+    return history.conversation(request.person, request.group, request.ceiling, agent, request.conversation)
+
+
+def choose_agent(request: Request) -> str:
+    roles = [role.rules for role in (request.person.role, request.group and request.group.role, request.ceiling) if role]
+    slugs = [slug for slug, _ in Agent.directory()]
+    if request.agent and request.agent not in slugs:
+        raise NotFound(f"There is no agent {request.agent[:64]!r}, or it is off.")
+    wanted = [request.agent] if request.agent else sorted(slugs, key=lambda slug: slug != DEFAULT_AGENT)
+    if chosen := next((slug for slug in wanted if reaches(roles, slug)), None):
+        return chosen
+    raise Forbidden(f"The {request.person.role} role may not talk to {request.agent or 'any agent'} here.")
+
+
+def _draft(request: Request) -> Run:
+    if len(request.text) + len(request.quoted) > MAX_TEXT:
+        raise TooLarge(f"A message can have at most {MAX_TEXT:,} characters.")
+    agent = choose_agent(request)
+    run = _unsaved(request, agent, conversation_of(request, agent))
+    content, exposure = redaction.redact_known(request.text), request.exposure
+    if request.quoted:
+        content = f"{content}\n\n{fence(redaction.redact(request.quoted), request.quoted_from)}".lstrip()
+        exposure |= Exposure(sources=(request.quoted_from,))
+    if request.images:
+        exposure |= Exposure(sources=("an attached picture",))
+    if request.group:
+        content = f"{prompt.quoted(request.person.name)} ({request.person.role}): {content}"
+    run.messages, run.exposure = [prompt.user_message(content, request.images)], exposure.dump()
+    if request.call:
+        function = {"name": request.call[0], "arguments": json.dumps(request.call[1])}
+        wish = {"id": f"call_{secrets.token_hex(8)}", "type": "function", "function": function}
+        run.messages.append({"role": "assistant", "content": None, "tool_calls": [wish]})
+    return run
+
+
+def _unsaved(request: Request, agent: str, conversation: Conversation | None) -> Run:
+    redaction.refresh()
+    text = redaction.redact_known(request.text[:MAX_TEXT])
+    return Run(
+        person_id=request.person.pk,
+        group=request.group,
+        ceiling=request.ceiling,
+        agent=agent,
+        conversation=conversation,
+        source=request.source,
+        platform=request.platform,
+        chat=request.chat,
+        text="\n\n".join(filter(None, [text, request.quoted and redaction.redact(request.quoted[:MAX_TEXT])])),
+        words=[text] if request.typed and text else [],
+        model=request.model,
+        streamed=request.streamed,
+        patience=request.patience,
+    )

@@ -1,0 +1,69 @@
+"""Waits for a run without holding a thread."""
+
+import asyncio
+import time
+import weakref
+from collections.abc import AsyncIterator
+from typing import Any
+
+from agents.models import Run
+from agents.runs import driver, reports
+from security import events, loop
+from security.errors import NotFound, Unavailable
+
+PATIENCE = 900  # Seconds. After that the caller gets the run as it stands, and can ask again.
+POLL = 2  # Events from a process that shares only the database do not reach us.
+
+
+class Watch:
+    """Make it inside the transaction that starts the run, so that it misses no event."""
+
+    def __init__(self, run: Run) -> None:
+        self.run_id = run.pk
+        self.report: dict[str, Any] = {}
+        self._events: asyncio.Queue[events.Event] = asyncio.Queue()
+        weakref.finalize(self, events.subscribe(self._events.put_nowait, run.pk))
+
+    async def outcome(self) -> dict[str, Any]:
+        """The run's report, once it ends or waits for an approval."""
+        async for _ in self.events():
+            pass
+        return self.report
+
+    async def text(self) -> AsyncIterator[str]:
+        """The reply as it is written, after whatever the model said between its calls."""
+        shown = ""
+        async for event in self.events():
+            if event.type == "chat_delta":
+                shown += event.data
+                yield event.data
+            elif event.type == "agent_flow" and event.data["event"] == "tool_call" and shown:
+                shown = ""
+                yield "\n\n"
+        reply = self.report["reply"]
+        if rest := reply.removeprefix(shown) if reply.startswith(shown) else f"\n\n{reply}":
+            yield rest
+
+    async def events(self) -> AsyncIterator[events.Event]:
+        deadline = time.monotonic() + PATIENCE
+        while not self.report:
+            try:
+                async with asyncio.timeout(POLL):
+                    event = await self._events.get()
+            except TimeoutError:
+                if (late := time.monotonic() > deadline) or not driver.is_driving(self.run_id):
+                    report = await loop.db(self._read)
+                    self.report = report if late or report["status"] != Run.Status.RUNNING else {}
+                continue
+            if event.type == "stalled":
+                raise Unavailable(f"{event.data}. The request is kept as run {self.run_id}, and will go on later.")
+            if event.type == "chat_response":
+                self.report = event.data
+            else:
+                yield event
+
+    def _read(self) -> dict[str, Any]:
+        run = Run.objects.filter(pk=self.run_id).first()
+        if run is None:
+            raise NotFound("That run was erased.")
+        return reports.report(run)

@@ -1,0 +1,12 @@
+"""How this layer tells the ones above it, and how a transaction tells the loop."""
+
+from django.dispatch import Signal
+
+# Sent inside the transaction.
+message_heard = Signal()  # message, admission, run: an admitted person's message on a platform
+run_ended = Signal()  # run: one that a person started, not a worker's
+
+# Sent after commit.
+run_ready = Signal()  # run_id: it can go on, and nobody holds it
+runs_interrupted = Signal()  # run_ids: their claims were taken away
+outgoing_queued = Signal()  # platform

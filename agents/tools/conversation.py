@@ -1,0 +1,32 @@
+from pydantic import Field
+
+from agents.runs import results
+from agents.tools.base import Arguments, Context, Result
+from agents.tools.registry import tool
+from security.errors import NotFound
+from security.policy.exposure import Exposure
+from security.policy.rules import Effect
+
+
+class AskUser(Arguments):
+    question: str = Field(min_length=1)
+
+
+class ReadMore(Arguments):
+    result: int = Field(ge=0, le=1_000_000)
+    page: int = Field(ge=1)
+
+
+@tool(effect=Effect.NONE)
+def ask_user(context: Context, arguments: AskUser) -> Result:
+    """Ask a question and end your turn."""
+    return Result(arguments.question, ends_turn=True)
+
+
+@tool(effect=Effect.NONE, available=lambda context: results.any_cut(context.run))
+def read_more(context: Context, arguments: ReadMore) -> Result:
+    """Read another page of a result that was cut."""
+    call = context.run.calls.filter(position=arguments.result).first()
+    if call is None:
+        raise NotFound("There is no such result in this turn.")
+    return Result(results.page(call, arguments.page), Exposure.load(call.exposure))

@@ -1,0 +1,33 @@
+from functools import reduce
+from operator import or_
+
+from pydantic import Field
+
+from agents import memory
+from agents.tools.base import Arguments, Context, Result
+from agents.tools.registry import tool
+from security.policy.exposure import CLEAN
+from security.policy.rules import Effect
+
+
+class Remember(Arguments):
+    text: str = Field(min_length=1, max_length=2000)
+
+
+class Recall(Arguments):
+    query: str = Field(max_length=500)
+
+
+@tool(effect=Effect.WRITE)
+def remember(context: Context, arguments: Remember) -> Result:
+    """Keep a lasting note."""
+    memory.add(context.person.pk, context.run.group_id, arguments.text, context.exposure)
+    return Result("Noted.")
+
+
+@tool(effect=Effect.READ, private=True)
+def recall(context: Context, arguments: Recall) -> Result:
+    """Search the notes by keywords."""
+    notes = memory.search(context.run, arguments.query)
+    text = "\n".join(f"{note.created_at:%Y-%m-%d}: {note.text}" for note in notes) or "No note matches."
+    return Result(text, reduce(or_, (memory.exposure_of(note, context.person.pk) for note in notes), CLEAN))

@@ -1,0 +1,3 @@
+from openspider.cli import main
+
+main()

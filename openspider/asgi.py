@@ -1,0 +1,22 @@
+import os
+from typing import Any
+
+import django
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "openspider.settings")
+django.setup()
+
+from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
+from django.urls import re_path  # noqa: E402
+
+from openspider.handler import Handler  # noqa: E402
+from openspider.urls import websocket_urlpatterns  # noqa: E402
+
+
+async def _no_such_socket(scope: Any, receive: Any, send: Any) -> None:
+    await send({"type": "websocket.close"})
+
+
+application = ProtocolTypeRouter(
+    {"http": Handler(), "websocket": URLRouter([*websocket_urlpatterns, re_path("", _no_such_socket)])}
+)

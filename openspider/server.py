@@ -1,0 +1,114 @@
+"""The one-process server: Daphne on the main thread, and a Celery worker and beat beside it."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from daphne import http_protocol, server
+from django.conf import settings
+
+from security import loop, signals
+from security.api.headers import HEADERS
+from security.errors import Refusal
+
+TOO_LARGE = b'{"error":"The request is too large."}'
+
+
+class CappedRequest(http_protocol.WebRequest):
+    """Twisted stores a whole body before the application sees it, so the cap on uploads has to be here."""
+
+    _received = 0
+    _refused = False
+
+    def gotLength(self, length: int | None) -> None:
+        self._parsePOSTFormSubmission = False
+        super().gotLength(length)
+        self._cap(length or 0)
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self._received += len(data)
+        self._cap(self._received)
+        if not self._refused:
+            super().handleContentChunk(data)
+
+    def process(self) -> Any:
+        return self.channel.loseConnection() if self._refused else super().process()
+
+    def _cap(self, size: int) -> None:
+        # The rest is read and dropped: closing now would reset the connection before the client read the answer.
+        if size > settings.MAX_UPLOAD_BYTES and not self._refused:
+            self._refused = True
+            headers = HEADERS | {"Content-Security-Policy": "default-src 'self'; frame-src 'none'", "Connection": "close"}
+            headers |= {"Content-Type": "application/json", "Content-Length": str(len(TOO_LARGE))}
+            head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+            self.channel.transport.write(f"HTTP/1.1 413 Content Too Large\r\n{head}\r\n".encode() + TOO_LARGE)
+
+
+class Server(server.Server):
+    failure = ""
+
+    def listen_error(self, failure: Any) -> None:
+        error = getattr(failure.value, "socketError", failure.value)
+        self.failure = getattr(error, "strerror", None) or str(error)
+        self.stop()
+
+
+def serve(host: str, port: int, announce: Callable[[str], None], application: Any = None) -> None:
+    """Listen, call `announce` with the address, and run until a signal. With another application, only serve that."""
+    whole = application is None
+    if whole:
+        from openspider.asgi import application
+    loop.adopt(server.twisted_loop)
+    http_protocol.WebRequest = CappedRequest
+
+    def listening() -> None:
+        name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        url = f"http://{name}:{daphne.listening_addresses[0][1]}"
+        settings.ALLOWED_HOSTS.append(name)
+        if whole:
+            (settings.HOME / "server.url").write_text(url)
+            signals.started.send(None, serving=True)
+        announce(url)
+
+    def ready() -> None:
+        # Django refuses queries on a thread whose loop is running, so this comes first.
+        listening()
+        gc.freeze()
+        if whole and not settings.REDIS_URL:
+            threading.Timer(0.3, _embed_celery).start()
+
+    interface = host.replace(":", r"\:")
+    daphne = Server(
+        application,
+        [f"tcp:port={port}:backlog=1024:interface={interface}"],
+        signal_handlers=False,
+        websocket_timeout=-1,
+        application_close_timeout=2,
+        server_name="",
+        ready_callable=ready,
+    )
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: threading.Thread(target=shut_down).start())
+    daphne.run()
+    raise Refusal(f"Cannot listen on {host}:{port} ({daphne.failure}); choose another with --host or --port.")
+
+
+def shut_down() -> None:
+    """Everything that matters is in the database, so there is little to wait for."""
+    threading.Timer(5, os._exit, [1]).start()
+    signals.stopping.send_robust(None)
+    logging.shutdown()
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _embed_celery() -> None:
+    from openspider import celery
+
+    celery.embed()

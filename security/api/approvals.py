@@ -1,0 +1,47 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.response import Response
+
+from security import approvals
+from security.api.base import Row, Rows, routes
+from security.models import Approval, Scope
+
+
+class ApprovalRow(Row):
+    run = serializers.IntegerField(source="run_id", allow_null=True)
+    arguments = serializers.JSONField()
+
+    class Meta:
+        model = Approval
+        fields = ["id", "code", "status", "person", "run", "agent", "tool", "arguments", "rule", "reason"]
+        fields += ["needs_admin", "created_at", "expires_at", "answered_at", "answered_by"]
+
+
+class ApprovalFilter(serializers.Serializer):
+    status = serializers.ChoiceField(Approval.Status.values, required=False)
+
+
+class Approvals(Rows):
+    queryset = Approval.objects.all()
+    serializer_class = ApprovalRow
+    owner_field = "person"
+
+    def filter_queryset(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(**self.read(ApprovalFilter, self.request.query_params))
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"], scope=Scope.APPROVE)
+    def approve(self, request: Any, pk: str) -> Response:
+        return Response(self.get_serializer(approvals.answer(self.actor, self.get_object(), True)).data)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"], scope=Scope.APPROVE)
+    def deny(self, request: Any, pk: str) -> Response:
+        return Response(self.get_serializer(approvals.answer(self.actor, self.get_object(), False)).data)
+
+
+urlpatterns = routes(approvals=Approvals)

@@ -1,0 +1,63 @@
+from collections.abc import Mapping
+from typing import Any
+
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+
+from security import keys
+from security.actors import Actor
+from security.errors import Forbidden
+from security.models import Scope
+from security.models.keys import OWN_SCOPES
+
+
+def token_in(headers: Mapping[str, str]) -> str:
+    """The key in `X-API-Key` or `Authorization`, where "Bearer" is optional."""
+    return headers.get("x-api-key", "").strip() or headers.get("authorization", "").strip().rpartition(" ")[2]
+
+
+def key_holder(request: Any) -> Actor | None:
+    """Looked up once for each request, since the rate limit needs it before the view does."""
+    if not hasattr(request, "key_holder"):
+        token = token_in(request.headers)
+        request.key_holder = keys.authenticate(token) if token else None
+    return request.key_holder
+
+
+def has_scope(actor: Actor, scope: str) -> bool:
+    return scope in (actor.key.scopes if actor.key else Scope.values if actor.is_admin else OWN_SCOPES)
+
+
+def require_scope(actor: Actor, scope: str) -> None:
+    if not has_scope(actor, scope):
+        raise Forbidden(f"This needs a key with the {scope} scope.")
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Any) -> tuple[Actor, None] | None:
+        if actor := key_holder(request._request):
+            return actor, None
+        if token_in(request.headers):
+            raise AuthenticationFailed
+        return None
+
+    def authenticate_header(self, request: Any) -> str:
+        return "Bearer"
+
+
+class CookieAuthentication(SessionAuthentication):
+    def authenticate(self, request: Any) -> tuple[Actor, None] | None:
+        found = super().authenticate(request)
+        return found and (Actor.of_user(found[0]), None)
+
+
+class HasScope(BasePermission):
+    """A view may name its `scope`. Otherwise reading needs `read`, and all else `manage`."""
+
+    def has_permission(self, request: Any, view: Any) -> bool:
+        if not isinstance(request.user, Actor):
+            return False
+        usual = Scope.READ if request.method in SAFE_METHODS else Scope.MANAGE
+        require_scope(request.user, getattr(view, "scope", "") or usual)
+        return True

@@ -1,0 +1,121 @@
+"""What the API's views and serializers share."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from rest_framework import serializers, viewsets
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.routers import SimpleRouter
+from rest_framework.views import APIView
+
+from security import changes
+from security.actors import Actor
+from security.api.errors import camel
+from security.fields import StringList
+from security.models import Role
+
+MAX_ID = 2**63 - 1
+
+
+def routes(**views: type[viewsets.ViewSetMixin]) -> list[Any]:
+    """`routes(contacts=Contacts)` serves `/api/contacts`. A double underscore stands for a slash."""
+    router = SimpleRouter(trailing_slash=False)
+    for name, view in views.items():
+        router.register(f"api/{name.replace('__', '/')}", view, basename=name)
+    return router.urls
+
+
+class View(APIView):
+    scope = ""
+
+    @property
+    def actor(self) -> Actor:
+        actor: Any = self.request.user
+        return actor
+
+    def read(self, serializer: type[serializers.Serializer], data: Any = None) -> dict[str, Any]:
+        """The validated body, or other data such as the query."""
+        given = serializer(data=self.request.data if data is None else data)
+        given.is_valid(raise_exception=True)
+        return given.validated_data
+
+
+class Rows(View, viewsets.ReadOnlyModelViewSet):
+    """An admin sees every row. Others see those whose `owner_field` is themselves, or none if there is no such field."""
+
+    owner_field = ""
+    lookup_value_regex = "[0-9]{1,18}"
+
+    def get_queryset(self) -> QuerySet:
+        rows = super().get_queryset()
+        if getattr(self, "swagger_fake_view", False):
+            return rows
+        if self.owner_field and not self.actor.can("view", rows.model):
+            return rows.filter(**{self.owner_field: self.actor.person.pk})
+        self.actor.require("view", rows.model)
+        return rows
+
+
+class ManagedRows(Rows, viewsets.ModelViewSet):
+    owners_may_write = False  # If so, the model's `check_change` alone decides.
+
+    def check_permissions(self, request: Any) -> None:
+        super().check_permissions(request)
+        if request.method not in SAFE_METHODS and not self.owners_may_write:
+            action = {"POST": "update" if self.detail else "create", "DELETE": "delete"}.get(request.method, "update")
+            self.actor.require(action, self.get_queryset().model)
+
+    def update(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        request.data  # noqa: B018 (parsed before the transaction, which others wait for)
+        with transaction.atomic():
+            return super().update(request, *args, **kwargs | {"partial": True})
+
+    def perform_destroy(self, instance: Any) -> None:
+        changes.delete(self.actor, instance)
+
+
+class Strings(serializers.ListField):
+    child = serializers.CharField(max_length=500)
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(max_length=1000, required=False, help_text=kwargs.get("help_text"), source=kwargs.get("source"))
+
+
+class Reference(serializers.PrimaryKeyRelatedField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(pk_field=serializers.IntegerField(min_value=1, max_value=MAX_ID), **kwargs)
+
+
+class RoleName(serializers.CharField):
+    def to_internal_value(self, data: Any) -> Any:
+        return Role.named(super().to_internal_value(data))
+
+
+class Row(serializers.ModelSerializer):
+    """Shows a model's fields in camelCase, and writes them through `security.changes`."""
+
+    serializer_field_mapping = {**serializers.ModelSerializer.serializer_field_mapping, StringList: Strings}
+    serializer_related_field = Reference
+
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        for name, field in fields.items():
+            field.source = field.source or (None if camel(name) == name else name)
+        return {camel(name): field for name, field in fields.items()}
+
+    def get_validators(self) -> list[Any]:
+        return []  # The model checks uniqueness, once identifiers are canonical.
+
+    def get_uniqueness_extra_kwargs(self, *args: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return {}, {}
+
+    @property
+    def actor(self) -> Actor:
+        return self.context["request"].user
+
+    def create(self, validated_data: dict[str, Any]) -> Any:
+        return changes.save(self.actor, self.Meta.model(**validated_data))
+
+    def update(self, instance: Any, validated_data: dict[str, Any]) -> Any:
+        return changes.update(self.actor, instance, **validated_data)

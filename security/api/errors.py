@@ -1,0 +1,79 @@
+"""Every error is `{"error": "a sentence"}`."""
+
+import logging
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+from django.core import exceptions as django
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
+from rest_framework import exceptions as drf
+
+from security.errors import Refusal, TooMany
+
+logger = logging.getLogger(__name__)
+
+NO_DATABASE = "The database is not available, so nothing was done; try again shortly."
+
+
+def error_response(message: str, status: int, headers: dict[str, str] | None = None) -> HttpResponse:
+    body = orjson.dumps({"error": message.encode(errors="replace").decode()})
+    return HttpResponse(body, "application/json", status, headers=headers)
+
+
+def camel(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])_([a-z])", lambda match: match[1].upper(), name)
+
+
+def handle(error: Exception, context: Any = None) -> HttpResponse | None:
+    match error:
+        case TooMany():
+            return error_response(str(error), 429, {"Retry-After": str(error.retry_after)})
+        case Refusal():
+            return error_response(str(error), error.status)
+        case django.ValidationError():
+            faults = error.message_dict if hasattr(error, "error_dict") else error.messages
+            return error_response(" ".join(_sentences(faults)), 400)
+        case drf.NotAuthenticated() | drf.AuthenticationFailed():
+            message = "Send a valid API key in X-API-Key or as a Bearer token."
+            return error_response(message, 401, {"WWW-Authenticate": "Bearer"})
+        case drf.APIException():
+            return error_response(" ".join(_sentences(error.detail))[:1000], error.status_code)
+        case Http404():
+            return error_response("There is no such row.", 404)
+        case OperationalError() | InterfaceError():
+            logger.error("A request failed for want of the database: %s", error)
+            return error_response(NO_DATABASE, 503, {"Retry-After": "5"})
+    return None
+
+
+def _sentences(detail: Any, field: str = "") -> Iterator[str]:
+    if isinstance(detail, dict):
+        for name, inner in detail.items():
+            general = name in ("non_field_errors", django.NON_FIELD_ERRORS)
+            yield from _sentences(inner, field if general else f"{field}.{camel(str(name))}".lstrip("."))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _sentences(inner, field)
+    else:
+        yield f"{field}: {detail}" if field else str(detail)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, django.RequestDataTooBig):
+        return error_response("The request is too large.", 413)
+    return error_response("The request is malformed.", 400)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    hint = "; routes have no trailing slash" if request.path.startswith("/api/") and request.path.endswith("/") else ""
+    return error_response(f"There is no such route{hint}.", 404)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    error = sys.exception()
+    known = handle(error) if isinstance(error, Exception) else None
+    return known or error_response("Something went wrong here; the server's log has the cause.", 500)

@@ -1,0 +1,60 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.response import Response
+
+from security import keys
+from security.api.base import ManagedRows, Row, routes
+from security.models import ApiKey, Secret
+
+
+class KeyRow(Row):
+    key = serializers.CharField(read_only=True, source="token", help_text="Shown once, when it is made.")
+
+    class Meta:
+        model = ApiKey
+        fields = ["id", "key", "person", "name", "scopes", "platforms", "prefix", "created_at", "expires_at", "revoked_at"]
+        extra_kwargs = {"person": {"required": False}}
+
+    def create(self, validated_data: dict[str, Any]) -> ApiKey:
+        key = ApiKey(**{"person": self.actor.person, **validated_data})
+        keys.issue(self.actor, key)
+        return key
+
+    def update(self, instance: ApiKey, validated_data: dict[str, Any]) -> ApiKey:
+        if validated_data.get("person", instance.person) != instance.person:
+            raise serializers.ValidationError({"person": "A key stays with its person; create another."})
+        instance.check_change(self.actor, "update")
+        return super().update(instance, validated_data)
+
+
+class Keys(ManagedRows):
+    queryset = ApiKey.objects.all()
+    serializer_class = KeyRow
+    owner_field = "person"
+    owners_may_write = True
+
+    def perform_destroy(self, instance: ApiKey) -> None:
+        keys.revoke(self.actor, instance)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def rotate(self, request: Any, pk: str) -> Response:
+        return Response(self.get_serializer(keys.rotate(self.actor, self.get_object())).data)
+
+
+class SecretRow(Row):
+    class Meta:
+        model = Secret
+        fields = ["id", "name", "value", "hosts", "agents", "roles", "header", "rotate_days", "rotated_at"]
+        extra_kwargs = {"value": {"write_only": True}}
+
+
+class Secrets(ManagedRows):
+    queryset = Secret.objects.all()
+    serializer_class = SecretRow
+
+
+urlpatterns = routes(keys=Keys, secrets=Secrets)

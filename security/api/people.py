@@ -1,0 +1,92 @@
+from typing import Any
+
+from django.db import transaction
+from rest_framework import serializers
+
+from security import changes, people
+from security.api.base import ManagedRows, RoleName, Row, routes
+from security.models import Contact, Group, Identity, PlatformPolicy, Role
+
+
+class IdentityRow(Row):
+    class Meta:
+        model = Identity
+        fields = ["platform", "identifier"]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if len(attrs) < 2:
+            raise serializers.ValidationError("Each needs a platform and an identifier.")
+        return attrs
+
+
+class ContactRow(Row):
+    role = RoleName(required=False)
+    identities = IdentityRow(many=True, required=False, max_length=100)
+
+    class Meta:
+        model = Contact
+        fields = ["id", "name", "role", "identities", "notes", "time_zone", "listed", "is_owner", "created_at"]
+
+    def to_representation(self, instance: Contact) -> dict[str, Any]:
+        shown = super().to_representation(instance)
+        return shown if self.actor.can("view", Contact) else shown | {"notes": ""}  # An admin's notes about them.
+
+    @transaction.atomic
+    def create(self, validated_data: dict[str, Any]) -> Contact:
+        wanted = validated_data.pop("identities", [])
+        return self._with_identities(super().create(validated_data), wanted)
+
+    def update(self, instance: Contact, validated_data: dict[str, Any]) -> Contact:
+        wanted = validated_data.pop("identities", None)
+        contact = super().update(instance, validated_data)
+        return contact if wanted is None else self._with_identities(contact, wanted)
+
+    def _with_identities(self, contact: Contact, wanted: list[dict[str, str]]) -> Contact:
+        kept = [people.link(self.actor, contact, one["platform"], one["identifier"]).pk for one in wanted]
+        for identity in contact.identities.exclude(pk__in=kept):
+            changes.delete(self.actor, identity)
+        return contact
+
+
+class GroupRow(Row):
+    role = RoleName(required=False)
+
+    class Meta:
+        model = Group
+        fields = ["id", "platform", "identifier", "name", "mode", "role", "contacts_only", "listed"]
+
+
+class RoleRow(Row):
+    class Meta:
+        model = Role
+        fields = ["id", "name", "description", "trust", "rank", "tools", "agents"]
+
+
+class PolicyRow(Row):
+    class Meta:
+        model = PlatformPolicy
+        fields = ["id", "platform", "dm_policy", "group_policy"]
+
+
+class Contacts(ManagedRows):
+    queryset = Contact.objects.select_related("role").prefetch_related("identities")
+    serializer_class = ContactRow
+    owner_field = "pk"
+
+
+class Groups(ManagedRows):
+    queryset = Group.objects.select_related("role")
+    serializer_class = GroupRow
+
+
+class Roles(ManagedRows):
+    queryset = Role.objects.all()
+    serializer_class = RoleRow
+
+
+class Policies(ManagedRows):
+    queryset = PlatformPolicy.objects.all()
+    serializer_class = PolicyRow
+
+
+urlpatterns = routes(contacts=Contacts, groups=Groups, roles=Roles, policies=Policies)
