@@ -99,7 +99,10 @@ def resume_after_answer(approval: Approval, **_: Any) -> None:
     if call is None:
         return
     if approval.status == Approval.Status.EXPIRED:
-        top, text = call.run.root or call.run, f"Nobody answered {approval.code} in time, so {approval.tool} was denied."
+        top, text = (
+            call.run.root or call.run,
+            f"Nobody answered {approval.code} in time, so {approval.tool} was denied.",
+        )
         if top.platform:
             outbox.answer(top, text)
         else:

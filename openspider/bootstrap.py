@@ -39,7 +39,9 @@ def _is_current() -> bool:
             applied = set(cursor.fetchall())
     except DatabaseError:
         return False
-    shipped = {(app.label, file.stem) for app in apps.get_app_configs() for file in Path(app.path).glob("migrations/0*.py")}
+    shipped = {
+        (app.label, file.stem) for app in apps.get_app_configs() for file in Path(app.path).glob("migrations/0*.py")
+    }
     return shipped <= applied
 
 

@@ -10,7 +10,7 @@ from django.dispatch import Signal
 from security import signals
 
 # Without Celery's Django fix-up, which would run the system checks and reconnect to the database for each task.
-app = Celery("openspider", broker=settings.REDIS_URL or "memory://", fixups=[])
+app = Celery("openspider", broker=settings.REDIS_URL or "memory://localhost", fixups=[])
 app.conf.update(
     broker_transport_options={} if settings.REDIS_URL else {"polling_interval": 0.1},
     broker_connection_retry_on_startup=True,

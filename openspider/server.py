@@ -43,7 +43,10 @@ class CappedRequest(http_protocol.WebRequest):
         # The rest is read and dropped: closing now would reset the connection before the client read the answer.
         if size > settings.MAX_UPLOAD_BYTES and not self._refused:
             self._refused = True
-            headers = HEADERS | {"Content-Security-Policy": "default-src 'self'; frame-src 'none'", "Connection": "close"}
+            headers = HEADERS | {
+                "Content-Security-Policy": "default-src 'self'; frame-src 'none'",
+                "Connection": "close",
+            }
             headers |= {"Content-Type": "application/json", "Content-Length": str(len(TOO_LARGE))}
             head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
             self.channel.transport.write(f"HTTP/1.1 413 Content Too Large\r\n{head}\r\n".encode() + TOO_LARGE)

@@ -1,17 +1,12 @@
-import os
 import shutil
 
 import pytest
-from django.conf import settings
 from django.core.cache import caches
-from django.db import transaction
 from django.test.utils import setup_databases
 from hypothesis import settings as hypothesis
 
-from agents.models import Run
-from agents.models.runs import OPEN
 from agents.providers import complete
-from agents.runs import driver, lifecycle
+from agents.runs import driver
 from tests import cast, database, needs
 from tests.fakes.model import Model
 from tests.gateway import Gateway

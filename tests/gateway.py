@@ -22,7 +22,9 @@ class Gateway:
     def __init__(self, home, model=None, template=None, **settings):
         self.home, self.port, self.process = Path(home), free_port(), None
         self.url, self.log = f"http://127.0.0.1:{self.port}", self.home.with_suffix(f".{self.port}.log")
-        self.env = {name: value for name, value in os.environ.items() if not re.match("OPENSPIDER_|DASHBOARD_|DJANGO_", name)}
+        self.env = {
+            name: value for name, value in os.environ.items() if not re.match("OPENSPIDER_|DASHBOARD_|DJANGO_", name)
+        }
         self.env |= {"OPENSPIDER_HOME": str(home), "OPENSPIDER_TIME_ZONE": "UTC"}
         self.env |= {f"OPENSPIDER_RATE_{kind}": "1000000/m" for kind in ("API", "CHAT", "CHECK")}
         if model:
@@ -43,7 +45,9 @@ class Gateway:
     def start(self, command="serve"):
         with self.log.open("w") as log:
             arguments = [sys.executable, "-m", "openspider", command, "--port", str(self.port)]
-            self.process = subprocess.Popen(arguments, env=self.env, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                arguments, env=self.env, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         until(lambda: f":{self.port}" in self.output or self.process.poll() is not None, 120)
         assert self.process.poll() is None, self.output
         self.key = self.env.get("DASHBOARD_API_KEY") or self.setting("DASHBOARD_API_KEY")
@@ -57,7 +61,9 @@ class Gateway:
         return httpx.Client(base_url=self.url, headers={"X-API-Key": key} if key else {}, timeout=120, trust_env=False)
 
     def socket(self, key=None, query="", **options):
-        return connect(f"ws://127.0.0.1:{self.port}/?apiKey={key or self.key}{query}", proxy=None, open_timeout=60, **options)
+        return connect(
+            f"ws://127.0.0.1:{self.port}/?apiKey={key or self.key}{query}", proxy=None, open_timeout=60, **options
+        )
 
     @property
     def output(self):

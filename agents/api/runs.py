@@ -22,7 +22,11 @@ class Report(serializers.Serializer):
     usage = serializers.DictField()
 
     def to_representation(self, instance: Run) -> dict[str, Any]:
-        return reports.report(instance) | {"person": instance.person_id, "text": instance.text, "createdAt": instance.created_at}
+        return reports.report(instance) | {
+            "person": instance.person_id,
+            "text": instance.text,
+            "createdAt": instance.created_at,
+        }
 
 
 class Runs(Rows):

@@ -3,6 +3,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import agents.models.agent
 import security.fields
 
 
@@ -38,12 +39,20 @@ class Migration(migrations.Migration):
                 (
                     "model",
                     models.CharField(
-                        blank=True, help_text="As provider:name. Empty means the default model.", max_length=200
+                        blank=True,
+                        help_text="As provider:name. Empty means the default model.",
+                        max_length=200,
+                        validators=[agents.models.agent.validate_model],
                     ),
                 ),
                 (
                     "fallback_model",
-                    models.CharField(blank=True, help_text="Tried when the model keeps failing.", max_length=200),
+                    models.CharField(
+                        blank=True,
+                        help_text="Tried when the model keeps failing.",
+                        max_length=200,
+                        validators=[agents.models.agent.validate_model],
+                    ),
                 ),
                 (
                     "budget_tokens",
@@ -274,6 +283,7 @@ class Migration(migrations.Migration):
                 ("text", security.fields.EncryptedText()),
                 ("words", security.fields.EncryptedJSON(default=list)),
                 ("model", models.CharField(blank=True, max_length=200)),
+                ("streamed", models.BooleanField(default=False)),
                 ("patience", models.DateTimeField(null=True)),
                 (
                     "status",
@@ -453,6 +463,8 @@ class Migration(migrations.Migration):
                 ),
                 ("repeatable", models.BooleanField(default=False)),
                 ("result", security.fields.EncryptedText(blank=True)),
+                ("images", security.fields.EncryptedJSON(default=list)),
+                ("ends_turn", models.BooleanField(default=False)),
                 ("exposure", security.fields.EncryptedJSON(default=dict)),
                 ("fingerprint", models.CharField(blank=True, max_length=64)),
                 ("at", models.DateTimeField(default=django.utils.timezone.now)),

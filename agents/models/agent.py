@@ -32,8 +32,15 @@ class Agent(Managed):
     )
     enabled = models.BooleanField(default=True)
 
-    model = models.CharField(max_length=200, blank=True, validators=[validate_model], help_text="As provider:name. Empty means the default model.")
-    fallback_model = models.CharField(max_length=200, blank=True, validators=[validate_model], help_text="Tried when the model keeps failing.")
+    model = models.CharField(
+        max_length=200,
+        blank=True,
+        validators=[validate_model],
+        help_text="As provider:name. Empty means the default model.",
+    )
+    fallback_model = models.CharField(
+        max_length=200, blank=True, validators=[validate_model], help_text="Tried when the model keeps failing."
+    )
     budget_tokens = models.PositiveIntegerField(
         default=100_000, validators=[MinValueValidator(1000)], help_text="For one request, workers included."
     )

@@ -102,7 +102,11 @@ def plan(context: Context) -> Asking | None:
 
 def _check_request_budget(run: Run, agent: Agent, wanted: int) -> None:
     """The budget of the agent that a person asked covers its workers too, and each worker has its own within that."""
-    others = [worker for worker in reports.workers(run.top_id) if worker.pk != run.pk] if run.tool_calls or run.root_id else []
+    others = (
+        [worker for worker in reports.workers(run.top_id) if worker.pk != run.pk]
+        if run.tool_calls or run.root_id
+        else []
+    )
     top_agent = agent
     if run.root_id:
         others.append(top := Run.objects.get(pk=run.root_id))
@@ -123,6 +127,10 @@ def _record_usage(run: Run, reply: Reply, seconds: float) -> None:
     run.input_tokens += reply.input_tokens
     run.output_tokens += reply.output_tokens
     run.microdollars = None if cost is None or run.microdollars is None else run.microdollars + cost
-    usage = {"promptTokens": reply.input_tokens, "completionTokens": reply.output_tokens, "totalTokens": sum(tokens.values())}
+    usage = {
+        "promptTokens": reply.input_tokens,
+        "completionTokens": reply.output_tokens,
+        "totalTokens": sum(tokens.values()),
+    }
     data = {"model": model, "agentId": run.agent, "usage": usage, "cost": cost and cost / 1_000_000}
     events.publish("usage", data, run.person_id, run.top_id)

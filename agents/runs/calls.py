@@ -28,7 +28,9 @@ logger = logging.getLogger(__name__)
 
 State = ToolCall.State
 MAX_REPEATS = 3
-UNKNOWN = "The gateway was interrupted during this call, so it may or may not have taken effect. Check before repeating it."
+UNKNOWN = (
+    "The gateway was interrupted during this call, so it may or may not have taken effect. Check before repeating it."
+)
 
 _stored = Prepared(lambda run, first: ToolCall.objects.filter(run=run, position__gte=first))
 _repeats = Prepared(lambda run, same: ToolCall.objects.filter(run=run, fingerprint=same).values_list("id"))
@@ -52,7 +54,9 @@ class Job:
             result = _failure(self.call, error)
         large = len(result.text) > 50_000
         declared = self.proposal.request.tool
-        self.result = await asyncio.to_thread(results.digest, result, declared) if large else results.digest(result, declared)
+        self.result = (
+            await asyncio.to_thread(results.digest, result, declared) if large else results.digest(result, declared)
+        )
 
     def perform_in_transaction(self) -> None:
         tool: Any = self.proposal.tool
@@ -138,7 +142,9 @@ def _begin(context: Context, call: ToolCall, function: dict[str, str]) -> Job | 
         prepared.update(call, "verdict", "rule", "state", "approval")
     else:
         prepared.insert(call)
-    results.announce(run, "tool_call", tool=call.tool, call=call.pk, arguments=call.arguments, verdict=call.verdict, rule=call.rule)
+    results.announce(
+        run, "tool_call", tool=call.tool, call=call.pk, arguments=call.arguments, verdict=call.verdict, rule=call.rule
+    )
     if decision.verdict is Verdict.DENY:
         results.settle(run, call, State.REFUSED, Result(redact(decision.reason)))
     if decision.verdict is not Verdict.ALLOW or proposal.tool is None:
@@ -169,7 +175,12 @@ def _absorb(context: Context, wishes: list[dict[str, Any]], calls: list[ToolCall
     run.exposure, run.tool_calls = exposure.dump(), run.tool_calls + len(calls)
     if not run.model_calls:  # The caller chose the call, and gets its result.
         status = Run.Status.DONE if calls[0].state == State.DONE else Run.Status.FAILED
-        lifecycle.finish(run, status, calls[0].result if calls[0].ends_turn else run.messages[-1]["content"], trusted=context.authority.trusted)
+        lifecycle.finish(
+            run,
+            status,
+            calls[0].result if calls[0].ends_turn else run.messages[-1]["content"],
+            trusted=context.authority.trusted,
+        )
     elif final := next((call for call in calls if call.ends_turn), None):
         lifecycle.finish(run, Run.Status.DONE, final.result, trusted=context.authority.trusted)
     elif stuck := next((c for c in calls if len(_repeats.all(run.pk, c.fingerprint)) >= MAX_REPEATS), None):

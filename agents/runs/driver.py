@@ -29,7 +29,9 @@ enabled = False
 
 _driving: dict[asyncio.Task[None], Run] = {}
 _performing: set[asyncio.Task[None]] = set()
-_lapsed = Prepared(lambda now: Run.objects.filter(status=Run.Status.RUNNING, lease_until__lte=now).values_list("id", "claim"))
+_lapsed = Prepared(
+    lambda now: Run.objects.filter(status=Run.Status.RUNNING, lease_until__lte=now).values_list("id", "claim")
+)
 
 
 def begin(run: Run) -> None:

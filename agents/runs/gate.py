@@ -17,7 +17,7 @@ from security import nesting
 from security.errors import Refusal, sentence
 from security.policy.authorize import UNKNOWN_TOOL, Request
 from security.policy.decide import denial
-from security.policy.rules import Decision, Declaration, Effect, Verdict
+from security.policy.rules import Decision, Declaration, Verdict
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,9 @@ def propose(context: Context, name: str, written: str) -> Proposal:
     declaration = UNKNOWN_TOOL if tool is None else _declaration(tool)
     words = history.words(context.run) if context.exposure.exposed else []
     shown = {"unreadable": written[:2000]} if raw is None else raw
-    request = Request(context.run.requester, context.authority.agent, declaration, shown, context.exposure, words, context.run.pk)
+    request = Request(
+        context.run.requester, context.authority.agent, declaration, shown, context.exposure, words, context.run.pk
+    )
 
     def objection(rule: str, reason: str) -> Proposal:
         return Proposal(replace(request, objection=Decision(Verdict.DENY, rule, reason)), tool)
@@ -51,7 +53,9 @@ def propose(context: Context, name: str, written: str) -> Proposal:
                 return objection("unavailable", f"{name} is not set up here.")
             arguments = tool.arguments.model_validate(raw)
             tool.guard(context, arguments)
-            return Proposal(replace(request, tool=replace(declaration, **tool.refine(context, arguments))), tool, arguments)
+            return Proposal(
+                replace(request, tool=replace(declaration, **tool.refine(context, arguments))), tool, arguments
+            )
     except pydantic.ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
         return objection("arguments", f"The arguments are wrong ({'; '.join(faults)}).")

@@ -31,7 +31,9 @@ _by_id = Prepared(lambda pk: Conversation.objects.filter(pk=pk))
 def conversation(person: Contact, group: Group | None, ceiling: Role | None, agent: str, name: str) -> Conversation:
     """Find or start one. A capped request gets its own, so that it cannot read what was said with full rights."""
     owner = None if group else person
-    key = crypto.keyed_hash("conversation", orjson.dumps([row and row.pk for row in (owner, group, ceiling)] + [agent, name]))
+    key = crypto.keyed_hash(
+        "conversation", orjson.dumps([row and row.pk for row in (owner, group, ceiling)] + [agent, name])
+    )
     found = _by_key.first(key)
     if found is None:
         prepared.insert(found := Conversation(key=key, person=owner, group=group, agent=agent, name=name))

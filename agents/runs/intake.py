@@ -56,7 +56,9 @@ def receive(message: Incoming, limit: Callable[[Admission], None] | None = None,
 
 def already_received(message: Incoming) -> Reception | None:
     receipt = _receipt.first(_key(message)) if message.id else None
-    return receipt and Reception(receipt.decision, receipt.rule, Run.objects.filter(pk=receipt.run_id or 0).first(), True)
+    return receipt and Reception(
+        receipt.decision, receipt.rule, Run.objects.filter(pk=receipt.run_id or 0).first(), True
+    )
 
 
 def _key(message: Incoming) -> str:

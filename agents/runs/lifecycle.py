@@ -92,7 +92,7 @@ def finish(run: Run, status: str, reply: str, error: str = "", trusted: bool = F
     run.messages, run.claim, run.lease_until = [], "", None
     prepared.update(run, *PROGRESS, *USAGE, "reply", "error", "finished_at")
     record("run.end", person_id=run.person_id, agent=run.agent, run_id=run.pk, verdict=status)
-    results.announce(run, "task_complete", status=status, result=reply[:500])
+    results.announce(run, "task_complete", status=status, result=reply[:500] if trusted else "")
     if run.parent_id:
         _hand_back(run)
         return

@@ -17,9 +17,11 @@ SHOWN_CHARACTERS = 6000
 
 _workers = Prepared(lambda run: Run.objects.filter(root=run).defer("messages", "text", "words", "exposure", "reply"))
 _calls = Prepared(
-    lambda run: ToolCall.objects.filter(run__in=Run.objects.filter(Q(pk=run) | Q(root=run)).values("pk"))
-    .order_by("id")
-    .values("tool", "arguments", "verdict", "rule", "state", "approval", "run__agent")
+    lambda run: (
+        ToolCall.objects.filter(run__in=Run.objects.filter(Q(pk=run) | Q(root=run)).values("pk"))
+        .order_by("id")
+        .values("tool", "arguments", "verdict", "rule", "state", "approval", "run__agent")
+    )
 )
 
 
@@ -44,7 +46,8 @@ def report(run: Run) -> dict[str, Any]:
         "reply": question(approval) if approval else run.reply,
         "approval": approval and approval.pk,
         "calls": [
-            {"agent": call["run__agent"]} | {key: call[key] for key in ("tool", "arguments", "verdict", "rule", "state")}
+            {"agent": call["run__agent"]}
+            | {key: call[key] for key in ("tool", "arguments", "verdict", "rule", "state")}
             for call in calls
         ],
         "usage": {
@@ -59,7 +62,7 @@ def report(run: Run) -> dict[str, Any]:
 def question(approval: Approval) -> str:
     """An approval as a chat message. JSON quoting keeps the arguments from posing as our own words."""
     shown = redact(json.dumps(approval.arguments, ensure_ascii=False, indent=1))
-    shown = "".join(char if char == "\n" or char.isprintable() and char != "`" else _escaped(char) for char in shown)
+    shown = "".join(char if char == "\n" or (char.isprintable() and char != "`") else _escaped(char) for char in shown)
     if len(shown) > SHOWN_CHARACTERS:
         shown = f"{shown[:SHOWN_CHARACTERS]}\n… {len(shown) - SHOWN_CHARACTERS} more characters: see the console."
     who = "An admin can answer" if approval.needs_admin else "Answer"

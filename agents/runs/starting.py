@@ -76,7 +76,9 @@ def conversation_of(request: Request, agent: str = "") -> Conversation | None:
 
 
 def choose_agent(request: Request) -> str:
-    roles = [role.rules for role in (request.person.role, request.group and request.group.role, request.ceiling) if role]
+    roles = [
+        role.rules for role in (request.person.role, request.group and request.group.role, request.ceiling) if role
+    ]
     slugs = [slug for slug, _ in Agent.directory()]
     if request.agent and request.agent not in slugs:
         raise NotFound(f"There is no agent {request.agent[:64]!r}, or it is off.")

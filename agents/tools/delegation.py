@@ -20,13 +20,17 @@ def _workers(context: Context) -> dict[str, str]:
     return {
         slug: description
         for slug, description in Agent.directory()
-        if slug != context.agent.slug and listed(slug, context.agent.delegates) and reaches(context.authority.roles, slug)
+        if slug != context.agent.slug
+        and listed(slug, context.agent.delegates)
+        and reaches(context.authority.roles, slug)
     }
 
 
 def _describe(context: Context) -> str:
     lines = [f"{slug}: {description}" for slug, description in _workers(context).items()]
-    return "\n".join(["Give a task, with all the context that it needs, to another agent. Calls run side by side.", *lines])
+    return "\n".join(
+        ["Give a task, with all the context that it needs, to another agent. Calls run side by side.", *lines]
+    )
 
 
 def _guard(context: Context, arguments: Delegate) -> None:
@@ -38,6 +42,7 @@ def _guard(context: Context, arguments: Delegate) -> None:
 
 @tool(
     effect=Effect.NONE,
+    destinations=("agent",),
     description=_describe,
     available=lambda context: bool(context.agent.delegates and _workers(context)),
     guard=_guard,

@@ -42,7 +42,7 @@ class View(APIView):
 
 
 class Rows(View, viewsets.ReadOnlyModelViewSet):
-    """An admin sees every row. Others see those whose `owner_field` is themselves, or none if there is no such field."""
+    """An admin sees every row. Anyone else sees their own, where rows have owners."""
 
     owner_field = ""
     lookup_value_regex = "[0-9]{1,18}"
@@ -79,7 +79,9 @@ class Strings(serializers.ListField):
     child = serializers.CharField(max_length=500)
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(max_length=1000, required=False, help_text=kwargs.get("help_text"), source=kwargs.get("source"))
+        super().__init__(
+            max_length=1000, required=False, help_text=kwargs.get("help_text"), source=kwargs.get("source")
+        )
 
 
 class Reference(serializers.PrimaryKeyRelatedField):

@@ -9,7 +9,9 @@ from security.models import Budget
 
 class BudgetRow(Row):
     role = RoleName(required=False, allow_null=True)
-    dollars = serializers.DecimalField(12, 4, min_value=Decimal(0), coerce_to_string=False, required=False, allow_null=True)
+    dollars = serializers.DecimalField(
+        12, 4, min_value=Decimal(0), coerce_to_string=False, required=False, allow_null=True
+    )
     used = serializers.SerializerMethodField()
 
     class Meta:

@@ -21,7 +21,9 @@ class FrontDoor:
             request.get_host()
         except DisallowedHost:
             return error_response(BAD_HOST, 400)
-        request.META["REMOTE_ADDR"] = caller(request.META.get("REMOTE_ADDR", ""), request.META.get("HTTP_X_FORWARDED_FOR", ""))
+        request.META["REMOTE_ADDR"] = caller(
+            request.META.get("REMOTE_ADDR", ""), request.META.get("HTTP_X_FORWARDED_FOR", "")
+        )
         return self.get_response(request)
 
 

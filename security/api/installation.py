@@ -23,7 +23,9 @@ class Settings(View):
 
     def patch(self, request: Any) -> Response:
         self.actor.require("update", Installation)
-        return Response(InstallationRow(changes.update(self.actor, Installation.load(), **self.read(InstallationRow))).data)
+        return Response(
+            InstallationRow(changes.update(self.actor, Installation.load(), **self.read(InstallationRow))).data
+        )
 
 
 urlpatterns = [path("api/installation", Settings.as_view())]

@@ -24,7 +24,9 @@ def parse(body: bytes | str) -> dict[str, Any]:
 
 
 def dumps(value: Any) -> bytes:
-    return orjson.dumps(value, lambda odd: float(odd) if isinstance(odd, Decimal) else str(odd), orjson.OPT_NON_STR_KEYS)
+    return orjson.dumps(
+        value, lambda odd: float(odd) if isinstance(odd, Decimal) else str(odd), orjson.OPT_NON_STR_KEYS
+    )
 
 
 class Parser(BaseParser):

@@ -15,7 +15,18 @@ class KeyRow(Row):
 
     class Meta:
         model = ApiKey
-        fields = ["id", "key", "person", "name", "scopes", "platforms", "prefix", "created_at", "expires_at", "revoked_at"]
+        fields = [
+            "id",
+            "key",
+            "person",
+            "name",
+            "scopes",
+            "platforms",
+            "prefix",
+            "created_at",
+            "expires_at",
+            "revoked_at",
+        ]
         extra_kwargs = {"person": {"required": False}}
 
     def create(self, validated_data: dict[str, Any]) -> ApiKey:

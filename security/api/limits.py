@@ -50,7 +50,9 @@ def count(kind: str, who: str, increment: bool = True) -> Usage:
     except Exception as error:
         logger.error("Requests cannot be counted: %r", error)
         raise Unavailable("Requests cannot be counted just now, so none is taken; try again shortly.") from None
-    return Usage(usage["limit"], usage["count"] or int(usage["should_limit"]), usage["time_left"] + 1, SECONDS[rate[-1]])
+    return Usage(
+        usage["limit"], usage["count"] or int(usage["should_limit"]), usage["time_left"] + 1, SECONDS[rate[-1]]
+    )
 
 
 def bucket(actor: Actor | None, address: str) -> str:
@@ -78,7 +80,9 @@ class RateLimits:
         try:
             actor = key_holder(request)
             # A bridge speaks for many people, so the view that takes their messages counts for each sender.
-            bridge = request.path_info.startswith(("/api/messages", "/api/outbox/")) and actor and has_scope(actor, "bridge")
+            bridge = (
+                request.path_info.startswith(("/api/messages", "/api/outbox/")) and actor and has_scope(actor, "bridge")
+            )
             request.rate = count(kind, bucket(actor, request.META["REMOTE_ADDR"]), increment=not bridge)
             if not bridge:
                 request.rate.enforce()

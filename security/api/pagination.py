@@ -14,7 +14,11 @@ class NewestFirst(CursorPagination):
 
     def decode_cursor(self, request: Any) -> Any:
         cursor = super().decode_cursor(request)
-        if cursor and cursor.position is not None and not (str(cursor.position).isdecimal() and len(str(cursor.position)) < 19):
+        if (
+            cursor
+            and cursor.position is not None
+            and not (str(cursor.position).isdecimal() and len(str(cursor.position)) < 19)
+        ):
             raise Refusal("That cursor is not one of ours.")
         return cursor
 

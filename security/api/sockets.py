@@ -33,7 +33,9 @@ PAGE = 500
 RECHECK_SECONDS = 30  # For a credential that lapses by itself. One that is withdrawn leaves an audit row.
 CREDENTIAL_ACTIONS = ("apikey.", "contact.", "role.", "account.", "user.", "logout")
 
-entries_after = Prepared(lambda last: AuditEntry.objects.filter(id__gt=last).select_related("detail").order_by("id")[:PAGE])
+entries_after = Prepared(
+    lambda last: AuditEntry.objects.filter(id__gt=last).select_related("detail").order_by("id")[:PAGE]
+)
 
 
 class Socket(AsyncWebsocketConsumer):
@@ -132,7 +134,11 @@ class Socket(AsyncWebsocketConsumer):
     def _from_cookie(self) -> Actor | None:
         """A browser sends the cookie from any page on this host, so only the console's exact origin counts."""
         origin, host = self.headers.get("origin", ""), self.headers.get("host")
-        if origin not in ([settings.PUBLIC_URL] if urlsplit(settings.PUBLIC_URL).netloc == host else [f"http://{host}", f"https://{host}"]):
+        if origin not in (
+            [settings.PUBLIC_URL]
+            if urlsplit(settings.PUBLIC_URL).netloc == host
+            else [f"http://{host}", f"https://{host}"]
+        ):
             return None
         session_key = parse_cookie(self.headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
         request: Any = SimpleNamespace(session=import_module(settings.SESSION_ENGINE).SessionStore(session_key))
@@ -162,7 +168,9 @@ class _Tail:
             while self.sockets:
                 news.clear()
                 entries = await self._read()
-                if time.monotonic() - checked > RECHECK_SECONDS or any(e.action.startswith(CREDENTIAL_ACTIONS) for e in entries):
+                if time.monotonic() - checked > RECHECK_SECONDS or any(
+                    e.action.startswith(CREDENTIAL_ACTIONS) for e in entries
+                ):
                     await asyncio.gather(*(socket.recheck() for socket in self.sockets))
                     checked = time.monotonic()
                 for socket in list(self.sockets) if entries else ():

@@ -264,6 +264,7 @@ class Migration(migrations.Migration):
                         verbose_name="own mail domains",
                     ),
                 ),
+                ("key_check", models.CharField(blank=True, editable=False, max_length=64)),
             ],
             options={
                 "abstract": False,

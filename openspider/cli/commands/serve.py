@@ -1,6 +1,6 @@
 import click
 
-from openspider.cli.base import action, note, show
+from openspider.cli.base import action, show
 
 
 @click.command("serve")
