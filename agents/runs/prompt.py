@@ -58,9 +58,7 @@ def _setting(context: Context) -> str:
     person, run = context.person, context.run
     today = timezone.localdate(timezone=ZoneInfo(person.zone))
     doing = "working for" if run.parent_id else "speaking with"
-    lines = [
-        f"You are {doing} {quoted(person.name)}, whose role is {person.role}."
-    ]
+    lines = [f"You are {doing} {quoted(person.name)}, whose role is {person.role}."]
     lines += [f"Here they are limited to the {role.name} role." for role in context.authority.roles[1:]]
     if run.group_id:
         lines.append("This is a group chat: every member reads your answer.")
