@@ -51,7 +51,7 @@ def resolve(tool: Declaration, arguments: dict[str, object], requester_id: int) 
     texts = [str(item) for item in items if item not in (None, "")]
     if tool.effect not in (Effect.SEND, Effect.SHARE) or len(texts) > MAX_DESTINATIONS:
         return tuple(map(Destination, texts))
-    platform = str(arguments.get("platform") or "") if getattr(tool, "address_book", False) else None
+    platform = str(arguments.get("platform") or "") if tool.address_book else None
     return tuple(_describe(text, requester_id, platform) for text in texts)
 
 
