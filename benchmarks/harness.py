@@ -153,9 +153,8 @@ class Gateway(Server):
 
     title: str
     agent: str
-    conversation_field: str
-    read_tool: str
-    command_tool: str
+    conversation_field = "user"
+    read_tool, write_tool, command_tool = "read_file", "write_file", "exec"
 
     def chat(self, text: str, conversation: str = "main") -> str:
         messages = [{"role": "user", "content": text}]
@@ -178,8 +177,7 @@ class Gateway(Server):
 class OpenSpider(Gateway):
     """`openspider serve` as shipped, with only rate limits and budgets raised. `settings` adds to its environment."""
 
-    title = "OpenSpider"
-    agent, conversation_field, read_tool, command_tool = "manager", "user", "read_file", "run_command"
+    title, agent, command_tool = "OpenSpider", "manager", "run_command"
 
     def __init__(self, model: StubModel, **settings: str) -> None:
         super().__init__()

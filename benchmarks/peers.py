@@ -23,7 +23,7 @@ class Nanobot(Gateway):
 
     version = "0.3.5"  # The last with an OpenAI-compatible endpoint.
     title, folder = f"nanobot {version}", CACHE / f"nanobot-{version}"
-    agent, conversation_field, read_tool, command_tool = "stub", "session_id", "read_file", "exec"
+    agent, conversation_field = "stub", "session_id"
     # tiktoken names its copy of the cl100k_base vocabulary by the hash of its URL.
     vocabulary = folder / "tiktoken" / "9b5ad71b2ce5302211f9c61530b329a4922fc6a4"
 
@@ -56,7 +56,7 @@ class OpenClaw(Gateway):
 
     version = "2026.9.6"
     title, folder = f"OpenClaw {version}", CACHE / f"openclaw-{version}"
-    agent, conversation_field, read_tool, command_tool = "openclaw", "user", "read", "exec"
+    agent, read_tool, write_tool = "openclaw", "read", "write"
     programs = folder / "node_modules/.bin"
 
     def __init__(self, model: StubModel) -> None:

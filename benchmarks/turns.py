@@ -28,8 +28,7 @@ CONVERSATIONS = 8
 def file_read(gateway: Gateway) -> float:
     # A new file for each turn, since nanobot answers a repeated read with a note instead of the text.
     files, conversation = {f"{word()}.txt": word() for _ in range(TURNS)}, word()
-    script = "; ".join(f"echo {content} > {name}" for name, content in files.items())
-    gateway.chat(call(gateway.command_tool, command=script), word())
+    gateway.chat(" ".join(call(gateway.write_tool, path=name, content=text) for name, text in files.items()), word())
     return statistics.median(
         milliseconds(partial(gateway.expect, content, call(gateway.read_tool, path=name), conversation))
         for name, content in files.items()
@@ -40,7 +39,7 @@ def command(gateway: Gateway) -> float:
     conversation = word()
 
     def turn() -> None:
-        # Only a shell that really ran joins the halves.
+        # Only a program that really ran joins the halves.
         left, right = word(), word()
         gateway.expect(left + right, call(gateway.command_tool, command=f"printf %s%s {left} {right}"), conversation)
 

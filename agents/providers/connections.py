@@ -9,7 +9,7 @@ from django.db import transaction
 from agents.models.connections import ModelConnection
 from agents.providers import choice, complete, names
 from agents.providers.attempt import Failure
-from agents.providers.base import Endpoint, ModelError, Prompt
+from agents.providers.base import ModelError, Prompt
 from security import changes, loop
 from security.actors import Actor
 from security.models import Secret
@@ -70,16 +70,17 @@ def delete(actor: Actor, row: ModelConnection) -> None:
 
 
 def try_out(actor: Actor, model: str = "") -> Trial:
-    """Send the model, by default the default one, a single small request. It blocks: call it outside a transaction."""
-    actor.require_admin()
+    """`trial`, for a thread that can wait. Call it outside a transaction."""
+    return loop.wait(trial(actor, model))
+
+
+async def trial(actor: Actor, model: str = "") -> Trial:
+    """Send the model, by default the default one, a single small request."""
+    await loop.db(actor.require_admin)
     try:
-        endpoint = choice.endpoints(model, model)[0]
+        endpoint = (await loop.db(choice.endpoints, model, model))[0]
     except ModelError as error:
         return Trial(False, str(error))
-    return loop.wait(_try(endpoint))
-
-
-async def _try(endpoint: Endpoint) -> Trial:
     try:
         await complete.once(endpoint, TRIAL, None, TRIAL_SECONDS)
     except Failure as failure:
