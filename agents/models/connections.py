@@ -39,6 +39,10 @@ class ModelConnection(Managed):
     def provider(self) -> str:
         return self.model.partition(":")[0]
 
+    @property
+    def has_key(self) -> bool:
+        return self.secret_id is not None
+
     def clean(self) -> None:
         field = "model"
         try:

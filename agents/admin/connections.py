@@ -1,0 +1,59 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
+
+from agents.models.connections import ModelConnection
+from agents.providers import connections
+from security.admin.base import ManagedAdmin, actor_of
+
+
+class ModelConnectionForm(forms.ModelForm):
+    key = forms.CharField(
+        required=False,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password", "class": "vTextField"}),
+        help_text="It is never shown again. Empty keeps the stored key, if there is one.",
+    )
+    remove_key = forms.BooleanField(required=False, label="Remove the stored key")
+
+    @property
+    def new_key(self) -> str | None:
+        return self.cleaned_data.get("key") or ("" if self.cleaned_data.get("remove_key") else None)
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        if self.is_valid():
+            try:
+                connections.check_key(self.instance, self.new_key)
+            except ValidationError as error:
+                self.add_error(None, error)
+
+
+@admin.register(ModelConnection)
+class ModelConnectionAdmin(ManagedAdmin):
+    form = ModelConnectionForm
+    list_display = ["model", "url", "has_key", "is_default", "is_fallback"]
+    actions = ["try_out"]
+
+    def get_fields(self, request: Any, obj: Any = None) -> Any:
+        key = ["key", "remove_key"] if obj and obj.has_key else ["key"]
+        if obj and not self.has_change_permission(request, obj):
+            key = []
+        return ["model", "url", *key, "is_default", "is_fallback", "input_price", "output_price"]
+
+    @admin.display(boolean=True, description="key")
+    def has_key(self, row: ModelConnection) -> bool:
+        return row.has_key
+
+    def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
+        connections.save(actor_of(request), obj, form.new_key)
+
+    def delete_model(self, request: Any, obj: Any) -> None:
+        connections.delete(actor_of(request), obj)
+
+    @admin.action(description="Try the selected models")
+    def try_out(self, request: Any, queryset: Any) -> None:
+        for row in queryset:
+            trial = connections.try_out(actor_of(request), row.model)
+            self.message_user(request, trial.message, messages.SUCCESS if trial.ok else messages.ERROR)
