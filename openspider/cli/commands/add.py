@@ -1,0 +1,20 @@
+import click
+
+from openspider.cli.base import action, show
+
+
+@click.command("add")
+@click.argument("identifier")
+@click.option("-p", "--platform", default="whatsapp", show_default=True)
+@click.option("-t", "--trust", "--role", default="", metavar="ROLE", help="A new contact is a guest by default.")
+@click.option("-n", "--name", default="")
+@click.option("--notes", default="")
+@action
+def command(identifier: str, platform: str, trust: str, name: str, notes: str) -> None:
+    """Add a contact, or change what is given of a known one."""
+    from security import wasp
+    from security.actors import Actor
+
+    contact = wasp.add(Actor.owner(), platform, identifier, trust, name, notes)
+    fields = [key for key in ("identifier", "platform", "role", "trust", "name", "notes") if contact[key]]
+    show({"contact": contact}, "\n".join(["Added contact:", *(f"  {key.title()}: {contact[key]}" for key in fields)]))

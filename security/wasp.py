@@ -1,0 +1,101 @@
+"""Admission, contacts and the audit log in the shapes of wasp, for its routes and its commands alike."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from security import admission, identities, people, quarantine
+from security.actors import Actor
+from security.audit.log import record
+from security.errors import Refusal
+from security.incoming import Incoming
+from security.models import AuditEntry, Contact, Identity, PlatformPolicy, Role
+
+DEFAULT_PLATFORM = "whatsapp"
+DECISIONS = ["allow", "limited", "deny"]
+
+
+def timestamp(at: datetime) -> str:
+    return at.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def known_platform(platform: str) -> str:
+    """wasp refuses a platform that it does not know, which catches a mistyped one. We also know those in use."""
+    name = identities.platform_name(platform)
+    if name in identities.PLATFORMS or any(
+        m.objects.filter(platform=name).exists() for m in (PlatformPolicy, Identity)
+    ):
+        return name
+    raise Refusal(f"Invalid platform {name!r}: use {', '.join(identities.PLATFORMS)}, or give it a platform policy.")
+
+
+def check(platform: str, identifier: str, text: str = "", name: str = "") -> dict[str, Any]:
+    """Admit a direct message. An identifier that could be nobody's is denied, and `hint` says what is wrong with it."""
+    denied = {"allowed": False, "trust": None, "name": None}
+    try:
+        spelling = identities.canonical(platform, identifier)
+    except Refusal as fault:
+        reason = admission.REASONS["stranger"]
+        detail = {"platform": platform, "identifier": ascii(identifier[: identities.MAX_LENGTH])[1:-1]}
+        record("admit", verdict="deny", rule="malformed", detail=detail | {"reason": reason})
+        return denied | {"reason": reason, "hint": str(fault)}
+    found = admission.admit(Incoming(platform, identifier, text, name=name))
+    if not (found.heard and found.person):
+        return denied | {"reason": found.reason}
+    trust = (found.ceiling or found.person.role).trust
+    return {"allowed": True, "trust": trust, "name": _name(found.person, spelling), "reason": found.reason}
+
+
+def contact(identity: Identity) -> dict[str, Any]:
+    person = identity.contact
+    return {
+        "id": identity.pk,
+        "identifier": identity.identifier,
+        "platform": identity.platform,
+        "name": _name(person, identity.identifier),
+        "trust": person.role.trust,
+        "role": person.role.name,
+        "addedAt": timestamp(person.created_at),
+        "notes": person.notes or None,
+    }
+
+
+def _name(person: Contact, identifier: str) -> str | None:
+    """Someone who was added without a name is called by their identifier."""
+    return None if person.name == identifier else person.name
+
+
+def add(actor: Actor, platform: str, identifier: str, trust: str, name: str, notes: str) -> dict[str, Any]:
+    role = Role.named(trust) if trust else None
+    return contact(people.add(actor, known_platform(platform), identifier, role, name, notes))
+
+
+def contacts(platform: str = "", trust: str = "") -> list[dict[str, Any]]:
+    """Newest first. `trust` is one of wasp's levels, or a role."""
+    found = Identity.objects.select_related("contact").prefetch_related("contact__role").filter(contact__listed=True)
+    if platform:
+        found = found.filter(platform=known_platform(platform))
+    if trust.lower() in Role.Trust.values:
+        found = found.filter(contact__role__trust=trust.lower())
+    elif trust:
+        found = found.filter(contact__role=Role.named(trust))
+    return [contact(identity) for identity in found.order_by("-id").iterator(2000)]
+
+
+def entries(limit: int, decision: str = "") -> list[dict[str, Any]]:
+    """The latest admissions. One entry may stand for `count` messages of a stranger."""
+    quarantine.audit_repeats()
+    found = AuditEntry.objects.select_related("detail").filter(action="admit")
+    return [_entry(row) for row in (found.filter(verdict=decision) if decision else found).order_by("-id")[:limit]]
+
+
+def _entry(row: AuditEntry) -> dict[str, Any]:
+    content = row.content or {}
+    return {
+        "id": row.id,
+        "timestamp": content.get("timestamp") or timestamp(row.at),  # An imported entry has its own.
+        "identifier": content.get("identifier", "(erased)"),
+        "platform": content.get("platform", ""),
+        "decision": row.verdict,
+        "reason": content.get("reason") or admission.REASONS.get(row.rule),
+        "count": content.get("count", 1),
+    }
