@@ -45,8 +45,9 @@ async def complete(endpoints: list[Endpoint], prompt: Prompt, on_text: OnText | 
             return await _persist(endpoint, prompt, relay)
         except Failure as failure:
             causes.append(f"{endpoint} {failure.cause}")
-            details.append(explain(endpoint, failure))
-            logger.warning("The model %r", details[-1])
+            if words := own_words(endpoint, failure):
+                details.append(f"{endpoint}: {words}")
+            logger.warning("The model %s. %r", causes[-1], words)
             if relay and relay.used:
                 break
     raise ModelError(f"The model {', and the fallback '.join(causes)}.", "\n".join(details))
@@ -82,10 +83,10 @@ async def once(endpoint: Endpoint, prompt: Prompt, on_text: OnText | None, secon
     return Reply(message, endpoint, sent, written, cost, truncated=draft.finish == "length")
 
 
-def explain(endpoint: Endpoint, failure: Failure) -> str:
-    """With the provider's own words, which often quote the key."""
+def own_words(endpoint: Endpoint, failure: Failure) -> str:
+    """What the provider said, without the key, which it often quotes."""
     words = failure.detail.replace(endpoint.key, "[key]") if endpoint.key else failure.detail
-    return f"{endpoint} {failure.cause}. {redact(words[:4000])[:1000]}".strip()
+    return redact(words[:4000])[:1000].strip()
 
 
 def _check(draft: Draft, prompt: Prompt) -> None:

@@ -84,5 +84,5 @@ async def trial(actor: Actor, model: str = "") -> Trial:
     try:
         await complete.once(endpoint, TRIAL, None, TRIAL_SECONDS)
     except Failure as failure:
-        return Trial(False, f"The model {complete.explain(endpoint, failure)}")
+        return Trial(False, f"The model {endpoint} {failure.cause}. {complete.own_words(endpoint, failure)}".strip())
     return Trial(True, f"The model {endpoint} answered.")
