@@ -7,10 +7,22 @@ from typing import Any
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse, HttpResponseRedirect
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.text import capfirst
 
 from security import changes
 from security.actors import Actor
+from security.admin.pages import Section
 from security.errors import Refusal, sentence
+from security.models import Contact
+
+TONES = {
+    **dict.fromkeys(["allow", "approved", "done", "delivered"], "good"),
+    **dict.fromkeys(["ask", "asked", "pending", "waiting", "unknown", "limited"], "warn"),
+    **dict.fromkeys(["deny", "denied", "refused", "failed"], "bad"),
+    **dict.fromkeys(["queued", "running", "started", "delegated", "sending"], "info"),
+}
 
 
 def actor_of(request: Any) -> Actor:
@@ -28,14 +40,35 @@ def reporting(request: Any) -> Iterator[None]:
         messages.error(request, sentence(error))
 
 
+def badge(text: object, tone: str = "") -> SafeString:
+    """A small label. The tone is good, warn, bad, info or none; with none, a verdict or a status finds its own."""
+    return format_html('<span class="badge {}">{}</span>', tone or TONES.get(str(text), ""), text)
+
+
 class Page(admin.ModelAdmin):
+    section: Section = "More"
+    position = 50  # Within its section.
+    label = ""  # In the navigation, if not the model's plural name.
+    about = ""  # What belongs here, shown under the list's heading.
+    when_empty = ""  # How to add the first row.
+
+    list_per_page = 25
+    show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
+
+    def get_autocomplete_fields(self, request: Any) -> list[str]:
+        """A plain select would list every contact."""
+        people = [field.name for field in self.model._meta.fields if field.related_model is Contact]
+        return [*self.autocomplete_fields, *people]
 
     def changeform_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._reporting(super().changeform_view, request, *args, **kwargs)
 
     def changelist_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._reporting(super().changelist_view, request, *args, **kwargs)
+        response = self._reporting(super().changelist_view, request, *args, **kwargs)
+        if "cl" in (context := getattr(response, "context_data", None) or {}):
+            context["title"] = self.label or capfirst(self.opts.verbose_name_plural)
+        return response
 
     def delete_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._reporting(super().delete_view, request, *args, **kwargs)

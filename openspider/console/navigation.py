@@ -1,0 +1,41 @@
+"""The sidebar: every page and model that the actor may see, by what an owner does there."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from django.urls import reverse
+from django.utils.text import capfirst
+
+from security.admin.base import actor_of
+from security.admin.pages import PAGES, Section
+
+
+@dataclass(order=True)
+class Link:
+    position: int
+    title: str
+    url: str
+    section: str
+
+
+def navigation(site: Any, request: Any) -> dict[str, Any]:
+    root = reverse("admin:index")
+    links = [Link(0, "Overview", root, "Today")]
+    links += [
+        Link(page.position, page.title, root + page.route, page.section)
+        for page in PAGES
+        if page.section and page.allowed(actor_of(request))
+    ]
+    for model, page in site._registry.items():
+        if page.has_module_permission(request) and page.has_view_permission(request):
+            title = getattr(page, "label", "") or capfirst(model._meta.verbose_name_plural)
+            url = f"{root}{model._meta.app_label}/{model._meta.model_name}/"
+            links.append(Link(getattr(page, "position", 50), title, url, getattr(page, "section", "More")))
+    above = [
+        link for link in links if request.path == link.url or (link.url != root and request.path.startswith(link.url))
+    ]
+    sections = [(name, sorted(link for link in links if link.section == name)) for name in get_args(Section)]
+    return {
+        "sections": [(name, members) for name, members in sections if members],
+        "here": max(above, key=lambda link: len(link.url), default=None),
+    }

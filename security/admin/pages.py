@@ -1,0 +1,60 @@
+"""Console pages that are not a model's list or form, and the sections of the navigation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.contrib import admin
+from django.db.models import Model
+from django.http import HttpResponseBase
+from django.template.response import TemplateResponse
+
+from security.actors import Actor
+
+Section = Literal["Today", "People", "Agents", "Automation", "Connections", "Activity", "System", "More"]
+View = Callable[..., HttpResponseBase]
+Check = Callable[[Actor], bool]
+
+
+@dataclass(frozen=True)
+class CustomPage:
+    route: str
+    name: str
+    view: View
+    allowed: Check
+    title: str
+    section: Section | None
+    position: int
+
+
+PAGES: list[CustomPage] = []
+
+
+def admins(actor: Actor) -> bool:
+    return actor.is_admin
+
+
+def everyone(actor: Actor) -> bool:
+    """Everyone who can log in to the console."""
+    return True
+
+
+def may(action: str, model: type[Model]) -> Check:
+    return lambda actor: actor.can(action, model)
+
+
+def page(
+    route: str, name: str, title: str = "", section: Section | None = None, position: int = 50, allowed: Check = admins
+) -> Callable[[View], View]:
+    """Serve a view at `/admin/<route>` as `admin:<name>`, behind the login. With a section, list it there."""
+
+    def register(view: View) -> View:
+        PAGES.append(CustomPage(route, name, view, allowed, title, section, position))
+        return view
+
+    return register
+
+
+def show(request: Any, template: str, title: str, **context: Any) -> TemplateResponse:
+    """Render a template that extends `admin/base_site.html`."""
+    return TemplateResponse(request, template, admin.site.each_context(request) | {"title": title} | context)
