@@ -1,0 +1,66 @@
+from decimal import Decimal
+
+import pytest
+from django.db import transaction
+
+from agents.models import Run
+from security import budgets
+from security.budgets import Amount
+from security.models import AuditEntry, Budget
+from tests import cast
+from tests.fakes.model import Failure, Gate
+from tests.waiting import until
+
+
+@transaction.atomic
+def reserve(person, tokens, microdollars=0):
+    return budgets.reserve(person.person, "manager", Amount(tokens, microdollars))
+
+
+def test_each_guest_has_a_cap_and_so_have_all_guests_together(home):
+    guests = [cast.someone("guest") for _ in range(6)]
+    reserve(guests[0], 200_000)
+    with pytest.raises(budgets.OverBudget, match="each guest"):
+        reserve(guests[0], 1)
+    for guest in guests[1:5]:
+        reserve(guest, 200_000)
+    with pytest.raises(budgets.OverBudget, match="the guest role"):
+        reserve(guests[5], 1)
+
+
+def test_the_installation_is_capped_in_money(owner):
+    reserve(owner, 1, 10_000_000)
+    with pytest.raises(budgets.OverBudget, match="the installation"):
+        reserve(owner, 1, 1)
+
+
+@pytest.mark.parametrize("period", ["day", "month"])
+def test_an_agents_budget_binds_only_that_agent(owner, model, period):
+    assert owner.post("/api/budgets", {"scope": "agent", "agent": "coder", "period": period, "tokens": 10}).status_code == 201
+    assert owner.chat(agent="coder")["status"] == "stopped"
+    assert model.requests == []
+    assert owner.chat()["status"] == "done"
+
+
+def test_concurrent_runs_cannot_overspend(owner, model):
+    Budget.objects.filter(scope="installation").update(tokens=14_000)
+    model.will(*(gates := [Gate() for _ in range(6)]))
+    for _ in gates:
+        owner.hand_in(cast.someone("friend").number, wait=False)
+    assert Run.objects.filter(status="stopped").count() == 4
+    until(lambda: len(model.requests) == 2)
+
+
+def test_the_real_use_replaces_the_reservation_and_a_failure_costs_nothing(owner, model):
+    owner.chat()
+    model.otherwise = Failure(500)
+    owner.chat()
+    assert budgets.spent(Budget.objects.get(scope="installation")) == (110, 0)
+
+
+def test_one_alert_at_eighty_per_cent(owner):
+    Budget.objects.filter(scope="installation").update(dollars=Decimal(1))
+    for cost, alerts in ((790_000, 0), (20_000, 1), (20_000, 1)):
+        with transaction.atomic():
+            budgets.settle(reserve(owner, 1, cost), Amount(1, cost))
+        assert AuditEntry.objects.filter(action="budget.alert").count() == alerts
