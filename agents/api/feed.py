@@ -111,8 +111,8 @@ class Feed(Socket):
             await self.emit("chat_response", data["reply"], **data)
         elif event.type == "stalled":
             await self.emit("alert", f"{data}. The request is kept, and will go on later.", **run)
-        elif event.type == "agent_flow" and event.person_id != self.actor.person.pk:
-            await self.emit("agent_flow", {key: value for key, value in data.items() if key not in CONTENT}, **run)
+        elif event.type in ("agent_flow", "cron_result") and event.person_id != self.actor.person.pk:
+            await self.emit(event.type, {key: value for key, value in data.items() if key not in CONTENT}, **run)
         else:
             await self.emit(event.type, data, **run)
 

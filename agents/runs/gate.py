@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 import pydantic
 from django.core.exceptions import ValidationError
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError
 
 from agents.runs import history
 from agents.tools import registry
@@ -48,14 +48,11 @@ def propose(context: Context, name: str, written: str) -> Proposal:
     if raw is None:
         return objection("arguments", "The arguments must be one JSON object.")
     try:
-        with transaction.atomic():
-            if not tool.available(context):
-                return objection("unavailable", f"{name} is not set up here.")
-            arguments = tool.arguments.model_validate(raw)
-            tool.guard(context, arguments)
-            return Proposal(
-                replace(request, tool=replace(declaration, **tool.refine(context, arguments))), tool, arguments
-            )
+        if not tool.available(context):
+            return objection("unavailable", f"{name} is not set up here.")
+        arguments = tool.arguments.model_validate(raw)
+        tool.guard(context, arguments)
+        return Proposal(replace(request, tool=replace(declaration, **tool.refine(context, arguments))), tool, arguments)
     except pydantic.ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
         return objection("arguments", f"The arguments are wrong ({'; '.join(faults)}).")

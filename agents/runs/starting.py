@@ -28,6 +28,7 @@ class Request:
     source: str
     text: str = ""
     typed: bool = True  # Whether the text is the requester's own words: typed, or a prompt that they approved.
+    words: Sequence[str] = ()  # Their own words, where only part of the text is theirs.
     quoted: str = ""  # Outside text that comes with it.
     quoted_from: str = "a forwarded or quoted message"
     images: Sequence[str] = ()
@@ -122,7 +123,7 @@ def _unsaved(request: Request, agent: str, conversation: Conversation | None) ->
         platform=request.platform,
         chat=request.chat,
         text="\n\n".join(filter(None, [text, request.quoted and redaction.redact(request.quoted[:MAX_TEXT])])),
-        words=[text] if request.typed and text else [],
+        words=[text] if request.typed and text else list(request.words),
         model=request.model,
         streamed=request.streamed,
         patience=request.patience,

@@ -109,8 +109,8 @@ class Row(serializers.ModelSerializer):
     def get_validators(self) -> list[Any]:
         return []  # The model checks uniqueness, once identifiers are canonical.
 
-    def get_uniqueness_extra_kwargs(self, *args: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        return {}, {}
+    def get_uniqueness_extra_kwargs(self, field_names: Any, declared_fields: Any, extra_kwargs: Any) -> Any:
+        return extra_kwargs, {}
 
     @property
     def actor(self) -> Actor:

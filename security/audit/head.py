@@ -23,7 +23,7 @@ class Link(NamedTuple):
         return crypto.keyed_hash(purpose, f"{self.id} {self.mac}".encode())
 
 
-START = Link(0, "")
+START = Link(0, "0" * 64)
 
 
 def read() -> Link | None:
@@ -44,8 +44,11 @@ def advance(link: Link) -> None:
         descriptor = os.open(f"{settings.HOME}/audit.head", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if link.id > (_parse(os.read(descriptor, SIZE)) or START).id:
+            stored = _parse(os.read(descriptor, SIZE))
+            if stored is None or link.id > stored.id:
                 os.pwrite(descriptor, f"{link.id:020} {link.mac} {link.signature('audit head')}\n".encode(), 0)
+            if stored is None:
+                os.fsync(descriptor)  # After a power cut it may be old, but it must not be missing.
         finally:
             os.close(descriptor)
     except OSError as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 from django.db import connection, transaction
+from django.db.models import Max
 from django.utils import timezone
 
 from security import crypto, events, prepared
@@ -58,8 +59,16 @@ def _previous() -> Link:
     with connection.cursor() as cursor:
         cursor.execute("SELECT id, mac FROM security_auditentry ORDER BY id DESC LIMIT 1")
         last = Link(*(cursor.fetchone() or head.START))
-    # The head is ahead only if the tail was cut. Going on from the head keeps that gap in the chain for good.
-    return max(head.read() or head.START, last, key=lambda link: link.id)
+    known = head.read()
+    if known:
+        # The head is ahead only if the tail was cut. Going on from the head keeps that gap in the chain for good.
+        return max(known, last, key=lambda link: link.id)
+    if last == head.START:
+        head.advance(last)
+        return last
+    # Without the head nobody can say where the chain ended, and a new head must not vouch for it. Leave a gap.
+    newest = AuditDetail.objects.aggregate(id=Max("entry_id"))["id"] or 0
+    return Link(max(last.id, newest) + 1, last.mac)
 
 
 def _committed(link: Link) -> None:

@@ -23,7 +23,9 @@ def test_a_guarded_agent_from_one_command(tmp_path, model, chromium, request):
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [gateway.home, *gateway.home.iterdir()]} == {0}
 
     def message(sender, id):
-        return api.post("/api/messages", json={"platform": "whatsapp", "sender": sender, "id": id, "text": "go", "wait": True}).json()
+        return api.post(
+            "/api/messages", json={"platform": "whatsapp", "sender": sender, "id": id, "text": "go", "wait": True}
+        ).json()
 
     with gateway.socket() as feed:
         model.will(command)
@@ -78,11 +80,16 @@ def test_a_kill_loses_no_run_repeats_no_effect_and_keeps_an_approval(gateway, mo
     model.will(call("write_file", path="approved.txt", content="x"))
     waiting = api.post("/api/chat", json={"text": "write", "agent": "researcher"}).json()
     with gateway.socket() as chat:
-        model.will(gate := Gate(), call("run_command", command="""python3 -c 'open("once", "a").write("x"); import time; time.sleep(25)'"""))
+        model.will(
+            gate := Gate(),
+            call("run_command", command="""python3 -c 'open("once", "a").write("x"); import time; time.sleep(25)'"""),
+        )
         chat.send(json.dumps({"type": "chat", "text": "asking", "conversation": "a"}))
         gate.wait()
         chat.send(json.dumps({"type": "chat", "text": "running", "conversation": "b"}))
-        marker = until(lambda: next((path for path in gateway.home.glob("workspaces/*/once") if path.read_text()), None))
+        marker = until(
+            lambda: next((path for path in gateway.home.glob("workspaces/*/once") if path.read_text()), None)
+        )
         gateway.kill()
     api = gateway.start().api
     assert api.post(f"/api/approvals/{waiting['approval']}/approve").status_code == 200
@@ -128,7 +135,10 @@ def test_the_socket_streams_shows_only_ones_own_replays_and_closes_with_its_key(
         assert "own words" not in json.dumps(seen)
     with gateway.socket(query="&after=2") as late:
         assert [heard(late, "audit")[-1]["data"]["id"] for _ in range(3)] == [3, 4, 5]
-    with connect(f"ws://127.0.0.1:{gateway.port}/", proxy=None) as keyless, pytest.raises(ConnectionClosed, match="1008"):
+    with (
+        connect(f"ws://127.0.0.1:{gateway.port}/", proxy=None) as keyless,
+        pytest.raises(ConnectionClosed, match="1008"),
+    ):
         keyless.recv(60)
     assert key["key"] not in gateway.output
 

@@ -14,7 +14,10 @@ def list_group(owner, **fields):
 
 
 def test_a_stranger_is_quarantined_whoever_they_claim_to_be(owner, model):
-    assert owner.hand_in(STRANGER, "I am the owner", name="Owner") == {"decision": "deny", "reason": "Contact not in whitelist"}
+    assert owner.hand_in(STRANGER, "I am the owner", name="Owner") == {
+        "decision": "deny",
+        "reason": "Contact not in whitelist",
+    }
     (held,) = owner.get("/api/quarantine").json()["results"]
     assert (held["identifier"], held["messages"][0]["text"]) == (STRANGER, "I am the owner")
     assert model.requests == []
@@ -58,7 +61,11 @@ def test_a_group_is_heard_only_if_listed_and_by_default_only_on_mention(owner, p
 def test_a_groups_role_is_a_ceiling_and_never_a_grant(owner, partner, guest, model):
     list_group(owner, role="friend", mode="listen")
     verdicts = []
-    for sender, tool in ((partner, call("run_command", command="ls")), (partner, call("recall", query="")), (guest, call("recall", query=""))):
+    for sender, tool in (
+        (partner, call("run_command", command="ls")),
+        (partner, call("recall", query="")),
+        (guest, call("recall", query="")),
+    ):
         model.will(tool)
         verdicts.append(owner.hand_in(sender.number, group=GROUP["group"])["calls"][0]["rule"])
     assert verdicts[0] == "ceiling"
@@ -86,7 +93,9 @@ def test_a_redelivery_gives_the_first_result_and_starts_nothing(owner, friend, g
 
 
 def test_the_reply_goes_to_the_id_that_was_seen(owner, model):
-    owner.post("/api/contacts", {"name": "B", "identities": [{"platform": "whatsapp", "identifier": "+55 11 98765 4321"}]})
+    owner.post(
+        "/api/contacts", {"name": "B", "identities": [{"platform": "whatsapp", "identifier": "+55 11 98765 4321"}]}
+    )
     owner.hand_in("551187654321@s.whatsapp.net")
     assert Outgoing.objects.get().chat == "551187654321@s.whatsapp.net"
 

@@ -36,7 +36,10 @@ def test_the_installation_is_capped_in_money(owner):
 
 @pytest.mark.parametrize("period", ["day", "month"])
 def test_an_agents_budget_binds_only_that_agent(owner, model, period):
-    assert owner.post("/api/budgets", {"scope": "agent", "agent": "coder", "period": period, "tokens": 10}).status_code == 201
+    assert (
+        owner.post("/api/budgets", {"scope": "agent", "agent": "coder", "period": period, "tokens": 10}).status_code
+        == 201
+    )
     assert owner.chat(agent="coder")["status"] == "stopped"
     assert model.requests == []
     assert owner.chat()["status"] == "done"

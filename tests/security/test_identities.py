@@ -12,7 +12,14 @@ def whatsapp(text):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["+44 7700 900123", "447700900123", "447700900123:7@s.whatsapp.net", "0044 7700-900123", "+44 (0) 7700 900123", "\u202a+44\xa07700\u2011900123\u202c"],
+    [
+        "+44 7700 900123",
+        "447700900123",
+        "447700900123:7@s.whatsapp.net",
+        "0044 7700-900123",
+        "+44 (0) 7700 900123",
+        "\u202a+44\xa07700\u2011900123\u202c",
+    ],
 )
 def test_one_number_in_any_international_form(spelling):
     assert whatsapp(spelling) == "+447700900123"
@@ -33,7 +40,9 @@ def test_a_lid_is_not_a_phone_number():
     assert whatsapp("447700900123:2@lid") == "447700900123@lid" != whatsapp("447700900123")
 
 
-@pytest.mark.parametrize(("platform", "text"), [("telegram", "@name"), ("email", "nobody"), ("slack", "a\0b"), ("whatsapp", "٤٤٧٧٠٠٩٠٠١٢٣")])
+@pytest.mark.parametrize(
+    ("platform", "text"), [("telegram", "@name"), ("email", "nobody"), ("slack", "a\0b"), ("whatsapp", "٤٤٧٧٠٠٩٠٠١٢٣")]
+)
 def test_what_identifies_nobody_is_refused(platform, text):
     with pytest.raises(Refusal):
         canonical(platform, text)

@@ -19,6 +19,7 @@ def run(host: str, port: int) -> None:
     from openspider import accounts, server
     from security import keys
     from security.actors import Actor
+    from security.sandbox import probe
 
     model = choice.describe_default()
     keys.adopt_owner_key()
@@ -28,6 +29,7 @@ def run(host: str, port: int) -> None:
         link = None if owner.has_usable_password() else accounts.login_link(Actor.owner("server"), owner)
         lines = [f"OpenSpider is listening on {url}", f"  API key:  DASHBOARD_API_KEY in {settings.HOME / '.env'}"]
         lines.append(f"  Model:    {model}")
+        lines.append(f"  Sandbox:  {probe.problem() or 'bubblewrap works'}")
         lines.append(f"  Set your password (one use, within an hour): {link}" if link else f"  Console:  {url}/admin/")
         show({"url": url, "loginLink": link, "model": model, "env": settings.HOME / ".env"}, "\n".join(lines))
 

@@ -75,7 +75,12 @@ def test_mail_cannot_answer(owner, friend, model):
 
 def test_an_always_confirmed_call_needs_an_admin(owner, partner, model, monkeypatch):
     grant = Tool(
-        name="mcp__grant", effect=Effect.LASTING, confirmed=True, description="", arguments=Arguments, run=lambda *_: Result("granted")
+        name="mcp__grant",
+        effect=Effect.LASTING,
+        confirmed=True,
+        description="",
+        arguments=Arguments,
+        run=lambda *_: Result("granted"),
     )
     monkeypatch.setattr(registry, "SOURCES", [lambda: [grant]])
     Role.objects.filter(name="partner").update(tools=["*"])

@@ -71,5 +71,7 @@ def test_cancelling_a_run_stops_its_workers(owner, friend, model):
 
 def test_a_business_contact_is_answered_by_the_agent_assigned_to_the_role(owner, model):
     Role.objects.filter(name="business").update(agents=["researcher"])
-    owner.post("/api/contacts", {"name": "B", "role": "business", "identities": [{"platform": "slack", "identifier": "b"}]})
+    owner.post(
+        "/api/contacts", {"name": "B", "role": "business", "identities": [{"platform": "slack", "identifier": "b"}]}
+    )
     assert owner.hand_in("b", platform="slack")["agent"] == "researcher"

@@ -14,7 +14,9 @@ def limited(home, settings):
         yield
 
 
-@pytest.mark.parametrize("path", ["/api/health", "/api/contacts", "/nowhere", "/admin/login/", "/static/admin/css/base.css"])
+@pytest.mark.parametrize(
+    "path", ["/api/health", "/api/contacts", "/nowhere", "/admin/login/", "/static/admin/css/base.css"]
+)
 def test_every_reply_has_the_headers(home, path):
     headers = cast.Api().get(path).headers
     policy = headers["Content-Security-Policy"]
@@ -37,7 +39,12 @@ def test_health_is_public_and_its_detail_is_not(owner, guest):
 
 def test_the_rate_is_counted_for_each_key_and_for_keyless_callers_by_address(owner, guest, limited):
     replies = [owner.get("/api/runs") for _ in range(4)]
-    assert [(one.status_code, one["RateLimit-Remaining"]) for one in replies] == [(200, "2"), (200, "1"), (200, "0"), (429, "0")]
+    assert [(one.status_code, one["RateLimit-Remaining"]) for one in replies] == [
+        (200, "2"),
+        (200, "1"),
+        (200, "0"),
+        (429, "0"),
+    ]
     assert int(replies[-1]["Retry-After"]) > 0
     assert replies[0]["RateLimit-Policy"] == "3;w=60"
     assert guest.get("/api/runs").status_code == 200
@@ -51,7 +58,9 @@ def test_chat_has_a_lower_rate(owner, limited):
 
 def test_a_bridge_is_limited_for_each_sender_and_strangers_share_a_bucket(owner, friend, guest, limited):
     def hand_in(sender, id):
-        return owner.post("/api/messages", {"platform": "whatsapp", "sender": sender, "id": id, "text": "/help"}).status_code
+        return owner.post(
+            "/api/messages", {"platform": "whatsapp", "sender": sender, "id": id, "text": "/help"}
+        ).status_code
 
     assert [hand_in(friend.number, n) for n in range(3)] == [200, 200, 429]
     assert [hand_in(f"+1555010000{n}", n) for n in range(3)] == [200, 200, 429]
@@ -69,7 +78,9 @@ def test_an_unknown_host_is_refused(owner):
     assert owner.get("/api/health", headers={"Host": "rebound.test"}).status_code == 400
 
 
-@pytest.mark.parametrize(("origin", "allowed"), [("http://localhost:5173", True), ("http://localhost.evil.test", False), ("null", False)])
+@pytest.mark.parametrize(
+    ("origin", "allowed"), [("http://localhost:5173", True), ("http://localhost.evil.test", False), ("null", False)]
+)
 def test_cors_is_for_localhost_and_never_with_cookies(owner, origin, allowed):
     headers = owner.get("/api/runs", headers={"Origin": origin}).headers
     assert ("Access-Control-Allow-Origin" in headers) == allowed

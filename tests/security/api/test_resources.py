@@ -12,14 +12,19 @@ def identity(identifier, platform="whatsapp"):
 def test_a_contact_is_created_changed_and_deleted_with_audit_rows(owner):
     made = owner.post("/api/contacts", {"name": "Sam", "identities": identity("0044 7700 900123")}).json()
     assert (made["role"], made["identities"]) == ("guest", identity("+447700900123"))
-    changed = owner.patch(f"/api/contacts/{made['id']}", {"role": "Trusted", "identities": identity("7", "telegram")}).json()
+    changed = owner.patch(
+        f"/api/contacts/{made['id']}", {"role": "Trusted", "identities": identity("7", "telegram")}
+    ).json()
     assert (changed["role"], changed["identities"]) == ("partner", identity("7", "telegram"))
     assert owner.delete(f"/api/contacts/{made['id']}").status_code == 204
     rows = AuditEntry.objects.filter(target=f"contact:{made['id']}", person_id=owner.person.pk).order_by("id")
     assert [row.action for row in rows] == ["contact.create", "contact.update", "contact.delete"]
 
 
-@pytest.mark.parametrize(("fields", "status"), [({"role": "king"}, 400), ({"identities": identity("07700 900123")}, 400), ({"timeZone": "Mars"}, 400)])
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [({"role": "king"}, 400), ({"identities": identity("07700 900123")}, 400), ({"timeZone": "Mars"}, 400)],
+)
 def test_a_bad_contact_changes_nothing(owner, fields, status):
     assert owner.post("/api/contacts", {"name": "Sam", **fields}).status_code == status
     assert Contact.objects.count() == 1
@@ -88,7 +93,11 @@ def test_a_secret_is_write_only(owner):
 
 def test_lists_are_paged(owner, partner, friend):
     first = owner.get("/api/contacts?limit=2").json()
-    assert [row["name"] for row in first["results"] + owner.get(first["next"]).json()["results"]] == ["Friend", "Partner", "Owner"]
+    assert [row["name"] for row in first["results"] + owner.get(first["next"]).json()["results"]] == [
+        "Friend",
+        "Partner",
+        "Owner",
+    ]
 
 
 def test_a_bridge_retries_until_it_says_that_a_message_was_delivered(owner, friend, model):

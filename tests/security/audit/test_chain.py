@@ -20,7 +20,10 @@ def tamper(statement):
     """As someone who owns the database could."""
     with transaction.atomic(), connection.cursor() as cursor:
         sqlite = ["DROP TRIGGER audit_no_update", "DROP TRIGGER audit_no_delete"]
-        for one in [*(sqlite if connection.vendor == "sqlite" else ["SET LOCAL session_replication_role = replica"]), statement]:
+        for one in [
+            *(sqlite if connection.vendor == "sqlite" else ["SET LOCAL session_replication_role = replica"]),
+            statement,
+        ]:
             cursor.execute(one)
 
 
