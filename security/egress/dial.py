@@ -45,5 +45,7 @@ async def dial(permit: Permit, host: str, port: int) -> socket.socket:
 
 
 async def resolve(host: str, port: int) -> list[str]:
+    if host.endswith(".localhost"):  # RFC 6761 makes these loopback, but not every system's resolver knows.
+        return ["127.0.0.1"]
     found = await asyncio.wrap_future(_lookups.submit(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM))
     return list(dict.fromkeys(str(info[4][0]) for info in found))
