@@ -1,7 +1,5 @@
 """Calls a tool as a run does once policy has allowed it: its guard, then its code."""
 
-import time
-
 from agents.models import Agent, Run
 from agents.tools import registry
 from agents.tools.base import Context
@@ -70,11 +68,3 @@ class Bench:
 
     def files(self):
         return {str(path.relative_to(self.root)): path.read_text() for path in self.root.rglob("*") if path.is_file()}
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.01)
-    return found

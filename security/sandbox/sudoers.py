@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -13,8 +14,6 @@ from security.audit.log import record
 from security.errors import Refusal, Unavailable
 from security.models.safe_exec import SafeExecGrant
 from security.sandbox import process
-
-FILE = Path("/etc/sudoers.d/openspider")
 
 
 def rules(user: str) -> str:
@@ -33,7 +32,7 @@ def rules(user: str) -> str:
     return "\n".join(["# Written by `openspider sudoers`.", *sorted(lines), ""])
 
 
-def install(actor: Actor, user: str, file: Path = FILE) -> None:
+def install(actor: Actor, user: str, file: Path) -> None:
     """A broken file here could lock everyone out of sudo, so visudo reads it before it takes its name."""
     actor.require_admin()
     text = rules(user)
@@ -51,4 +50,5 @@ def install(actor: Actor, user: str, file: Path = FILE) -> None:
                 record("sudoers.install", person_id=actor.person.pk, detail={"file": str(file), "rules": text})
                 os.replace(draft, file)
     except OSError as error:
-        raise Refusal(f"Cannot write {file} ({error.strerror}); this usually needs root.") from None
+        piped = f"openspider sudoers --user {user} | sudo EDITOR=tee visudo -f {shlex.quote(str(file))}"
+        raise Refusal(f"Cannot write {file} ({error.strerror}); run `{piped}` instead.") from None

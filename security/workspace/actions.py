@@ -1,5 +1,6 @@
-"""What people do with workspaces, from any door. Each blocks, so call none on the loop or in a transaction."""
+"""What people do with workspaces, from any door. The async ones may wait for a command to end."""
 
+from functools import partial
 from typing import Any, BinaryIO
 
 from django.db import transaction
@@ -17,7 +18,7 @@ from security.workspace import marks, paths, reading, undo, writing
 from security.workspace.changing import locked
 from security.workspace.globs import ANYWHERE
 from security.workspace.marks import Marks
-from security.workspace.space import Space
+from security.workspace.space import INSIDE, Space
 
 
 def space_for(actor: Actor, name: str = "") -> Space:
@@ -53,25 +54,21 @@ def download(actor: Actor, name: str, path: str) -> BinaryIO:
         return place.open()
 
 
-def upload(actor: Actor, name: str, filename: str, data: bytes) -> str:
-    space = space_for(actor, name)
-    _audit(actor, "workspace.upload", space, {"name": filename[:200], "bytes": len(data)})
-    return loop.wait(writing.save_upload(space, filename, data))
+async def upload(actor: Actor, name: str, filename: str, data: bytes) -> str:
+    space = await loop.db(space_for, actor, name)
+    await loop.db(_audit, actor, "workspace.upload", space, {"name": filename[:200], "bytes": len(data)})
+    return await writing.save_upload(space, filename, data)
 
 
-def clear_marks(actor: Actor, name: str, path: str) -> int:
-    """Vouch for a file, or for all that is in a folder. An empty path means everything, lent folders included."""
-    space = space_for(actor, name)
-    path = "" if path in ("", ".") else path.rstrip("/").removeprefix("./")
-
-    async def clear() -> int:
-        async with locked(space):
-            cleared = {each: CLEAN for each in marks.stored(space) if marks.beneath(paths.printable(each), path)}
-            await loop.db(_audit, actor, "workspace.unmark", space, {"path": path[:1024], "files": len(cleared)})
-            await to_the_end(marks.store, space, cleared)
-            return len(cleared)
-
-    return loop.wait(clear())
+async def clear_marks(actor: Actor, name: str, path: str) -> int:
+    """Vouch for a file, or for all that is in a folder. "." means everything, lent folders included."""
+    space, full = await loop.db(space_for, actor, name), paths.absolute(path)
+    path = "" if full == INSIDE else full.removeprefix(f"{INSIDE}/")
+    async with locked(space):
+        cleared = {each: CLEAN for each in marks.stored(space) if marks.beneath(paths.printable(each), path)}
+        await loop.db(_audit, actor, "workspace.unmark", space, {"path": path[:1024], "files": len(cleared)})
+        await to_the_end(marks.store, space, cleared)
+    return len(cleared)
 
 
 def diff(actor: Actor, name: str, run_id: int) -> list[dict[str, str]]:
@@ -80,16 +77,17 @@ def diff(actor: Actor, name: str, run_id: int) -> list[dict[str, str]]:
     return undo.diff(space, [change.commit for change in _changes(space, run_id)])
 
 
-def undo_run(actor: Actor, name: str, run_id: int, *, force: bool = False) -> list[str]:
-    space = space_for(actor, name)
-    changes = _changes(space, run_id)
+async def undo_run(actor: Actor, name: str, run_id: int, *, force: bool = False) -> list[str]:
+    space = await loop.db(space_for, actor, name)
+    changes = await loop.db(_changes, space, run_id)
     if not changes:
         raise Conflict("That run changed no file.")
     if all(change.undone_at for change in changes):
         raise Conflict("That run has been undone already.")
-    _audit(actor, "workspace.undo", space, {"force": force}, run_id)
-    restored = loop.wait(undo.revert(space, [change.commit for change in changes], force=force))
-    WorkspaceChange.objects.filter(pk__in=[change.pk for change in changes]).update(undone_at=timezone.now())
+    audit = partial(loop.db, _audit, actor, "workspace.undo", space, {"force": force}, run_id)
+    restored = await undo.revert(space, [change.commit for change in changes], audit, force=force)
+    rows = WorkspaceChange.objects.filter(run_id=run_id, pk__lte=changes[-1].pk)
+    await loop.db(rows.update, undone_at=timezone.now())
     return restored
 
 

@@ -3,7 +3,7 @@
 import difflib
 import io
 import stat
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -48,13 +48,16 @@ def diff(space: Space, commits: Sequence[str]) -> list[dict[str, str]]:
         ]
 
 
-async def revert(space: Space, commits: Sequence[str], *, force: bool) -> list[str]:
+async def revert(
+    space: Space, commits: Sequence[str], audit: Callable[[], Awaitable[None]], *, force: bool
+) -> list[str]:
     """Put back what these commits changed, as a new commit, and name the files."""
     from security.workspace.repository import Repository
 
     async with locked(space) as state:
         with closing(Repository(space)) as repository:
             edits = await to_the_end(_due, space, repository, commits, force)
+            await audit()
             restored = {path: edit.mark_before for path, edit in edits.items() if edit.before}
             async with authored(space, state, Author(what="undo", mark=marks.union(restored.values()))) as change:
                 change.exact_marks = restored

@@ -16,7 +16,8 @@ from security.errors import Forbidden, NotFound, Unavailable
 from security.models.remote_hosts import RemoteHost
 from security.sandbox import remote
 from tests import needs
-from tests.workbench import Bench, until
+from tests.waiting import until
+from tests.workbench import Bench
 
 
 @pytest.fixture

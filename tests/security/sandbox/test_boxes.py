@@ -19,7 +19,8 @@ from security.sandbox import run
 from security.sandbox.box import MIB, Box, Limits, Mount
 from tests import needs
 from tests.fakes.web import Site
-from tests.workbench import Bench, need_sandbox, until
+from tests.waiting import until
+from tests.workbench import Bench, need_sandbox
 
 # Holds a lock for as long as any of its processes lives, and hides one of them in a session of its own.
 LINGERS = "exec 9>lock; flock 9; setsid sleep 100 & touch started; "

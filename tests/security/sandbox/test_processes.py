@@ -14,7 +14,8 @@ from security.errors import Forbidden, NotFound
 from security.models import Contact
 from security.sandbox import bubblewrap, probe, process, run, running
 from security.sandbox.box import Box
-from tests.workbench import Bench, need_sandbox, until
+from tests.waiting import until
+from tests.workbench import Bench, need_sandbox
 
 SERVER = """
 import asyncio, django

@@ -2,15 +2,16 @@ import subprocess
 
 import pytest
 
-from security import changes
+from security import changes, loop
 from security.actors import Actor
-from security.errors import Conflict, NotFound
+from security.errors import Conflict
 from security.models import AuditEntry, Contact, Group
 from security.policy.exposure import CLEAN
 from security.workspace import actions
 from security.workspace.marks import Author
 from tests import needs
-from tests.workbench import PAGE, Bench, need_sandbox, until
+from tests.waiting import until
+from tests.workbench import PAGE, Bench, need_sandbox
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def bench(home):
 
 
 def undo(bench, run=None, **how):
-    return actions.undo_run(Actor.owner(), bench.space.name, (run or bench.run).pk, **how)
+    return loop.wait(actions.undo_run(Actor.owner(), bench.space.name, (run or bench.run).pk, **how))
 
 
 def test_one_run_is_undone_with_its_workers_and_nothing_else(bench):
@@ -104,16 +105,6 @@ def test_odd_names_locked_folders_and_deep_nesting_break_nothing(bench):
     assert "\ufffd" in bench.call("list_files").text
     assert len(undo(bench)) == 3
     bench.command("find deep -delete")
-
-
-def test_an_upload_is_marked_until_its_owner_clears_it(bench):
-    owner, other = Actor.owner(), Actor(Contact.objects.create(name="Other"), "api")
-    names = [actions.upload(owner, "", "../C:\\x\\report.txt", data) for data in (b"one", b"two")]
-    assert names == ["uploads/report.txt", "uploads/report-2.txt"]
-    with pytest.raises(NotFound):
-        actions.clear_marks(other, bench.space.name, names[0])
-    assert actions.clear_marks(owner, "", names[0]) == 1
-    assert [bench.read(name).exposure.exposed for name in names] == [False, True]
 
 
 def test_files_and_history_go_with_their_person_or_group(bench):

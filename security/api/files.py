@@ -1,0 +1,94 @@
+from typing import Any
+
+from django.conf import settings
+from django.http import FileResponse
+from django.urls import path
+from drf_spectacular.utils import extend_schema, inline_serializer
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.response import Response
+
+from security.api.base import View
+from security.api.later import Later
+from security.errors import TooLarge
+from security.workspace import actions
+
+
+class InSpace(serializers.Serializer):
+    space = serializers.CharField(default="", allow_blank=True, help_text="For admins: person-ID or group-ID.")
+
+
+class InFolder(InSpace):
+    path = serializers.CharField(default="", allow_blank=True, trim_whitespace=False)
+
+
+class AtPath(InSpace):
+    path = serializers.CharField(trim_whitespace=False)
+
+
+class FileUpload(serializers.Serializer):
+    file = serializers.FileField(allow_empty_file=True)
+
+
+class FileEntry(serializers.Serializer):
+    path = serializers.CharField()
+    kind = serializers.CharField(help_text="file, folder or link")
+    size = serializers.IntegerField()
+    mark = serializers.DictField(allow_null=True)
+
+
+class Files(View):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(parameters=[InFolder], responses=inline_serializer("FileList", {"results": FileEntry(many=True)}))
+    def get(self, request: Any) -> Response:
+        query = self.read(InFolder, request.query_params)
+        return Response({"results": actions.listing(self.actor, query["space"], query["path"]), "next": None})
+
+    @extend_schema(
+        parameters=[InSpace],
+        request=FileUpload,
+        responses=inline_serializer("Saved", {"path": serializers.CharField()}),
+    )
+    def post(self, request: Any) -> Later:
+        """Save a file under `uploads/`, marked as outside text."""
+        space, file = self.read(InSpace, request.query_params)["space"], self.read(FileUpload)["file"]
+        if file.size > settings.MAX_UPLOAD_BYTES:
+            raise TooLarge(f"An upload can have at most {settings.MAX_UPLOAD_BYTES // 2**20} MiB.")
+        data = file.read()
+
+        async def save() -> dict[str, str]:
+            return {"path": await actions.upload(self.actor, space, file.name, data)}
+
+        return Later(save)
+
+
+class FileContent(View):
+    @extend_schema(parameters=[AtPath], responses={(200, "application/octet-stream"): bytes})
+    def get(self, request: Any) -> FileResponse:
+        query = self.read(AtPath, request.query_params)
+        file = actions.download(self.actor, query["space"], query["path"])
+        name = "".join(filter(str.isprintable, query["path"].rpartition("/")[2]))
+        # Never by its own type: a page that a model wrote must not open on the console's origin.
+        return FileResponse(file, as_attachment=True, filename=name, content_type="application/octet-stream")
+
+
+class FileMarks(View):
+    @extend_schema(
+        parameters=[AtPath], responses={200: inline_serializer("Cleared", {"cleared": serializers.IntegerField()})}
+    )
+    def delete(self, request: Any) -> Later:
+        """Vouch for a file, or for all that is in a folder."""
+        query = self.read(AtPath, request.query_params)
+
+        async def clear() -> dict[str, int]:
+            return {"cleared": await actions.clear_marks(self.actor, query["space"], query["path"])}
+
+        return Later(clear)
+
+
+urlpatterns = [
+    path("api/files", Files.as_view()),
+    path("api/files/content", FileContent.as_view()),
+    path("api/files/marks", FileMarks.as_view()),
+]
