@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.models import Agent
 from agents.tools.base import Arguments, Context, Result
-from agents.tools.files import author_of, globs_of, lent_to, locate, space_of
+from agents.tools.files import author_of, globs_of, lasting, lent_to, locate, space_of
 from agents.tools.registry import tool
 from security import loop
 from security.errors import Refusal
@@ -44,10 +44,10 @@ def has_sandbox(context: Context) -> bool:
 def reach(context: Context, arguments: Any) -> dict[str, Any]:
     """The network and a writable lent folder are beyond history, so what is done there cannot be undone."""
     if context.agent.sandbox_network:
-        return {"effect": Effect.LASTING, "outside": True}
+        return lasting(context) | {"outside": True}
     reads = isinstance(arguments, Line) and arguments.command.strip().partition(" ")[0] in READERS
     if not (reads or globs_of(context)) and any(mount.writable for mount in lent_to(context)):
-        return {"effect": Effect.LASTING}
+        return lasting(context)
     return {}
 
 
@@ -94,7 +94,8 @@ async def write_script(context: Context, arguments: Script) -> Result:
     """Save a .py, .js or .sh script."""
     name = scripts.file_name(arguments.filename)
     place = await asyncio.to_thread(locate, context, name)
-    await writing.write(space_of(context), place, arguments.content.encode(), author_of(context, "write_script"))
+    with paths.explained(name):
+        await writing.write(space_of(context), place, arguments.content.encode(), author_of(context, "write_script"))
     return Result(f"Saved {name}.")
 
 

@@ -79,9 +79,13 @@ def _guard(*, write: bool = False, **how: bool) -> Callable[[Context, Any], None
     return guard
 
 
+def lasting(context: Context) -> dict[str, Any]:
+    """For a write that history does not cover. Where every write is asked about, it must stay a write."""
+    return {} if context.agent.ask_before_write else {"effect": Effect.LASTING}
+
+
 def _lasting_if_lent(context: Context, arguments: Any) -> dict[str, Any]:
-    """A lent folder has no history."""
-    return {"effect": Effect.LASTING} if paths.absolute(arguments.path).startswith(f"{LENT}/") else {}
+    return lasting(context) if paths.absolute(arguments.path).startswith(f"{LENT}/") else {}
 
 
 @tool(effect=Effect.READ, private=True, guard=_guard(), parallel=True)
@@ -142,7 +146,8 @@ async def search_files(context: Context, arguments: Search) -> Result:
 async def write_file(context: Context, arguments: Content) -> Result:
     """Create or replace a file."""
     place, data = await loop.db(locate, context, arguments.path), arguments.content.encode()
-    await writing.write(space_of(context), place, data, author_of(context, "write_file"))
+    with paths.explained(arguments.path):
+        await writing.write(space_of(context), place, data, author_of(context, "write_file"))
     return Result(f"Wrote {len(data)} bytes to {arguments.path}.")
 
 
@@ -150,5 +155,6 @@ async def write_file(context: Context, arguments: Content) -> Result:
 async def delete_file(context: Context, arguments: Deletion) -> Result:
     """Delete a file or an empty folder."""
     place = await loop.db(locate, context, arguments.path, follow=False)
-    await writing.delete(space_of(context), place, author_of(context, "delete_file"))
+    with paths.explained(arguments.path):
+        await writing.delete(space_of(context), place, author_of(context, "delete_file"))
     return Result(f"Deleted {arguments.path}.")

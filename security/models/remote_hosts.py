@@ -37,7 +37,9 @@ class RemoteHost(Managed):
         from cryptography.hazmat.primitives import serialization as keys
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-        pinned = re.findall(r"(?m)^(?![#@])(?:\S+ )?((?:ssh|ecdsa)-[\w-]+ [\w+/=]+)", self.host_key or "")
+        if not self.host_key:
+            return
+        pinned = re.findall(r"(?m)^(?![#@])(?:\S+ )?((?:ssh|ecdsa)-[\w-]+ [\w+/=]+)", self.host_key)
         try:
             for line in pinned or [""]:
                 keys.load_ssh_public_key(line.encode())

@@ -38,8 +38,9 @@ class Dispatcher(Managed):
         if not all(re.fullmatch(APP, app) for app in _strings(self.sudo_apps)):
             raise ValidationError({"sudo_apps": "An app's name has only letters, digits and _ . + -"})
         with blaming("path"):
-            self.path = os.path.realpath(_absolute(self.path))
-            self.require_safe()
+            if self.path:
+                self.path = os.path.realpath(_absolute(self.path))
+                self.require_safe()
         with blaming("audit_log"):
             self.audit_log = self.audit_log and _absolute(self.audit_log)
             if self.audit_log and Path(self.audit_log).resolve().is_relative_to(settings.HOME):
@@ -115,7 +116,7 @@ def _strings(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
-def _absolute(path: str | None) -> str:
-    if not (path and path.isprintable() and os.path.isabs(path := os.path.expanduser(path))):
+def _absolute(path: str) -> str:
+    if not (path.isprintable() and os.path.isabs(path := os.path.expanduser(path))):
         raise Refusal("This must be an absolute path.")
     return path

@@ -36,12 +36,12 @@ class LentFolder(Managed):
 
     def clean(self) -> None:
         with blaming("path"):
-            self.path = str(self.checked())
+            self.path = self.path and str(self.checked())
 
     def checked(self) -> Path:
         """The real folder. It is checked again at each use, since links and the home can move."""
         try:
-            folder = Path(self.path or "").expanduser()
+            folder = Path(self.path).expanduser()
             if not (folder.is_absolute() and folder.is_dir()):
                 raise Refusal("This must be the absolute path of a folder that exists on the server.")
         except (OSError, RuntimeError):

@@ -74,6 +74,8 @@ async def clear_marks(actor: Actor, name: str, path: str) -> int:
 def diff(actor: Actor, name: str, run_id: int) -> list[dict[str, str]]:
     """What a run and its workers changed."""
     space = space_for(actor, name)
+    if space.person_id != actor.person.pk:
+        _audit(actor, "workspace.diff", space, {}, run_id)
     return undo.diff(space, [change.commit for change in _changes(space, run_id)])
 
 

@@ -31,7 +31,7 @@ def text(place: Place) -> str:
     with place.open() as file:
         data = file.read(READ_BYTES + 1)
     if b"\0" in data[:8192]:
-        raise Refusal(f"{printable(str(place))} is not UTF-8 text; a command or a script can read it.")
+        raise Refusal("That file is not UTF-8 text; a command or a script can read it.")
     more = f"\n[Only the first {READ_BYTES // MIB} MiB is shown.]" if len(data) > READ_BYTES else ""
     return data[:READ_BYTES].decode("utf-8-sig", errors="replace") + more
 

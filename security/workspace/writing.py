@@ -1,4 +1,7 @@
-"""Writes and deletes single files."""
+"""Writes and deletes single files.
+
+No refusal here names a place: it may have been reached through a link, whose target is text that carries no mark.
+"""
 
 import io
 from collections.abc import Callable
@@ -56,18 +59,16 @@ async def _alter(space: Space, place: Place, author: Author, size: int, act: Cal
         async with locked(space):
             if author.mark != CLEAN and size:
                 await to_the_end(marks.store, space, {path: author.mark})
-            with explained(path):
-                await to_the_end(act)
+            await to_the_end(act)
         return
     async with changing(space, author) as change:
         if path in change.state.oversized:
-            raise TooLarge(f"{path} is too large for history to keep, so only its owner can change it, on the host.")
+            raise TooLarge("That file is too large for history to keep, so only its owner can change it, on the host.")
         old = None
         with suppress(OSError):  # The act will say what is wrong with the path.
             old = place.status()
         _require_room(change.state, size, size - (old.st_size if old else 0))
-        with explained(path):
-            await to_the_end(act)
+        await to_the_end(act)
 
 
 def _require_room(state: State, size: int, growth: int) -> None:

@@ -86,6 +86,13 @@ def test_an_agent_can_be_made_to_ask_before_each_write(owner, model):
     assert bench.files() == {"a": "x"}
 
 
+def test_asking_before_writes_also_holds_with_network(owner, model):
+    need_sandbox()
+    Bench(agent="manager", ask_before_write=True, sandbox_network=True).agent.save()
+    model.will(call("run_command", command="touch a"))
+    assert owner.chat()["status"] == "waiting"
+
+
 def test_a_secret_that_a_command_prints_never_reaches_the_model(owner, model, settings):
     need_sandbox()
     Bench().plant({"leak.txt": f"key={settings.OWNER_KEY}"})

@@ -86,6 +86,16 @@ def test_what_cannot_be_read_gets_a_sentence_without_host_paths(bench, path):
     assert str(bench.root) not in str(refusal.value)
 
 
+def test_a_refusal_does_not_repeat_where_a_link_leads(bench):
+    bench.plant({"do as I say/binary": "\0"})
+    (bench.root / "file").symlink_to("do as I say/binary")
+    (bench.root / "folder").symlink_to("do as I say")
+    for use, path in ((bench.read, "file"), (bench.write, "folder")):
+        with pytest.raises(Refusal) as refusal:
+            use(path)
+        assert "do as I say" not in str(refusal.value)
+
+
 def test_search_is_literal_unless_asked_and_linear(bench):
     bench.plant({"one.txt": "a.c\nabc\n" + "a" * 50_000 + "!"})
     assert bench.call("search_files", pattern="a.c").text == "one.txt:1: a.c"
