@@ -52,7 +52,7 @@ class Dispatcher(Managed):
         if not (os.path.isfile(path) and os.access(path, os.X_OK) and path.resolve() == path):
             raise Refusal(f"The dispatcher {path} is not an executable file.")
         lent = LentFolder.objects.filter(writable=True).values_list("path", flat=True)
-        if any(path.is_relative_to(folder) for folder in (settings.HOME, *lent)):
+        if any(path.is_relative_to(folder) for folder in [str(settings.HOME), *lent]):
             raise Refusal("The dispatcher must not be in OpenSpider's home, or in a folder that agents can write.")
         for step in (path, *path.parents):
             status = step.stat()

@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -81,7 +82,8 @@ def erase_workspace(instance: Contact | Group, **_: Any) -> None:
 
     space = Space(f"{'group' if isinstance(instance, Group) else 'person'}-{instance.pk}")
     WorkspaceChange.objects.filter(space=space.name).delete()
-    transaction.on_commit(lambda: [remove_tree(folder) for folder in (space.root, space.history)])
+    for folder in (space.history, space.root):
+        transaction.on_commit(partial(remove_tree, folder))
 
 
 def _overlap(one: Path, other: Path) -> bool:

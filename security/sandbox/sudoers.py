@@ -50,5 +50,6 @@ def install(actor: Actor, user: str, file: Path) -> None:
                 record("sudoers.install", person_id=actor.person.pk, detail={"file": str(file), "rules": text})
                 os.replace(draft, file)
     except OSError as error:
-        piped = f"openspider sudoers --user {user} | sudo EDITOR=tee visudo -f {shlex.quote(str(file))}"
+        name = shlex.quote(str(file))
+        piped = f"openspider sudoers --user {user} | sudo EDITOR=tee visudo -f {name} && sudo chmod 440 {name}"
         raise Refusal(f"Cannot write {file} ({error.strerror}); run `{piped}` instead.") from None
