@@ -68,11 +68,16 @@ def test_nothing_runs_unless_both_keys_are_right(host, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_time_and_output_are_capped(host, tmp_path):
+def test_time_and_output_are_capped(host):
     assert "printed more" in loop.wait(remote.run(host, ["yes"])).stopped
-    outcome = loop.wait(remote.run(host, ["sh", "-c", "echo $$; exec sleep 100"], seconds=2))
-    assert "more than 2 seconds" in outcome.stopped
-    until(lambda: not psutil.pid_exists(int(outcome.stdout)))
+    assert "more than 0.1 seconds" in loop.wait(remote.run(host, ["sleep", "100"], seconds=0.1)).stopped
+
+
+def test_a_cancel_ends_the_remote_command(host, tmp_path):
+    running = loop.submit(remote.run(host, ["sh", "-c", f"cd {tmp_path}; echo $$ > new; mv new pid; exec sleep 100"]))
+    until((tmp_path / "pid").exists)
+    running.cancel()
+    until(lambda: not psutil.pid_exists(int((tmp_path / "pid").read_text())))
 
 
 def test_it_is_offered_only_with_a_host_for_that_agent(host):
