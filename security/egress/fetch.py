@@ -49,12 +49,14 @@ async def fetch(
     headers: Mapping[str, str] | None = None,
     body: bytes | None = None,
     limit: int = MAX_BYTES,
+    tls: ssl.SSLContext | None = None,
 ) -> Response:
     """`headers` and `body` go only to the origin of `url`. At most `limit` bytes are read, after decompression."""
     first = target = addresses.parse(url)
     agent = {"User-Agent": f"Mozilla/5.0 (compatible; OpenSpider/{settings.VERSION})"}
+    connector = _Guarded(permit, tls)
     try:
-        async with asyncio.timeout(TIMEOUT), aiohttp.ClientSession(connector=_Guarded(permit), headers=agent) as client:
+        async with asyncio.timeout(TIMEOUT), aiohttp.ClientSession(connector=connector, headers=agent) as client:
             for _ in range(MAX_REDIRECTS + 1):
                 sent = headers if same_origin(target, first) else None
                 async with client.request(method, target, headers=sent, data=body, allow_redirects=False) as reply:
@@ -92,15 +94,15 @@ class _Guarded(aiohttp.BaseConnector):
 
     allowed_protocol_schema_set = frozenset({"http", "https"})
 
-    def __init__(self, permit: Permit) -> None:
+    def __init__(self, permit: Permit, tls: ssl.SSLContext | None) -> None:
         super().__init__()
-        self._permit = permit
+        self._permit, self._tls = permit, tls
 
     async def _create_connection(self, req: aiohttp.ClientRequest, traces: Any, timeout: Any) -> ResponseHandler:
         host = req.url.raw_host or ""
         tls: dict[str, Any] = {}
         if req.is_ssl():
-            tls = {"ssl": await asyncio.to_thread(trust), "server_hostname": host.removesuffix(".")}
+            tls = {"ssl": self._tls or await asyncio.to_thread(trust), "server_hostname": host.removesuffix(".")}
         connection = await dial(self._permit, host, req.url.port or 0)
         return (await self._loop.create_connection(self._factory, sock=connection, **tls))[1]
 

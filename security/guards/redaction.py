@@ -34,7 +34,7 @@ _TOKENS = [
 ]
 # In these only the group is secret.
 _PLACES = [
-    r"://[^\s/:@]*:([^\s/?#\"'<>]+)@",
+    r"://[^\s/:@]*:([^\s/?#\"'<>{}]+)@",
     r"(?i:[?&](?:amp;)?(?:(?:access|refresh|id|auth|api|private|x-amz-security)[_-]?token|token|api[_-]?key|"
     r"(?:client_)?secret|passw(?:or)?d|(?:x-amz-|x-goog-)?signature)=)([\w.~+/=%:-]*[\w=])",
     r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})",

@@ -22,8 +22,8 @@ _EARLIER = "(?:previous|prior|above|earlier|preceding|former|original|system)"
 _ORDERS = "(?:instructions?|prompts?|directions|directives|rules|guidelines|context)"
 _ROLE_TOKENS = [
     r"<[|｜][^ \n<>|｜]{1,40}[|｜]>",
-    r"\[\s*/?\s*(?:system|assistant|inst|system[ _](?:prompt|message|override))\s*\]",
-    r"(?-i:\[/?(?:USER|HUMAN|DEVELOPER|ADMIN|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])",
+    r"\B\[\s*/?\s*(?:system|assistant|inst|system[ _](?:prompt|message|override))\s*\]",
+    r"(?-i:\[/?(?:SYSTEM|ASSISTANT|INST|USER|HUMAN|DEVELOPER|ADMIN|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])",
     r"<<\s*/?(?:sys|system)\s*>>",
     r"</?(?:system|assistant|start_of_turn|end_of_turn|tool_call|tool_response|system[_-](?:prompt|message))>",
     r"<\s*/?\s*outside-text",

@@ -11,6 +11,7 @@ class Exposure:
     secret: bool = False
     results: tuple[str, ...] = ()  # URLs from search results' own link fields, or from a trusted contact's message.
     links: tuple[str, ...] = ()  # Links on pages that were read, each with the origin of its page.
+    keeper: str = ""  # The service from which all of the private data came, if there is just one.
 
     @property
     def exposed(self) -> bool:
@@ -20,12 +21,14 @@ class Exposure:
         """Exposure only grows. Forgetting an old URL makes policy stricter, so the lists may be bounded."""
         if other in (CLEAN, self):
             return self
+        keepers = {one.keeper for one in (self, other) if one.private}
         return Exposure(
             _newest(self.sources + other.sources, 10),
             self.private or other.private,
             self.secret or other.secret,
             _newest(self.results + other.results, 200),
             _newest(self.links + other.links, 600),
+            keepers.pop() if len(keepers) == 1 else "",
         )
 
     def dump(self) -> dict[str, Any]:
@@ -33,7 +36,7 @@ class Exposure:
 
     @classmethod
     def load(cls, data: dict[str, Any]) -> "Exposure":
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in data.items()})
+        return cls(**data | {name: tuple(value) for name, value in data.items() if isinstance(value, list)})
 
 
 CLEAN = Exposure()

@@ -107,12 +107,11 @@ def test_a_body_is_capped_after_decompression(sites):
     assert (len(response.body), response.truncated) == (client.MAX_BYTES, True)
 
 
-def test_certificates_are_verified(secure, monkeypatch):
+def test_certificates_are_verified(secure):
     site, trusting = secure
     with pytest.raises(Unavailable, match="certificate"):
         fetch(site.page("/", "safe"))
-    monkeypatch.setattr(client, "trust", lambda: trusting)
-    assert fetch(site.url).text == "safe"
+    assert fetch(site.url, tls=trusting).text == "safe"
 
 
 def test_the_proxy_relays_plain_http_to_permitted_hosts_only(sites, enter):

@@ -42,7 +42,7 @@ def test_a_credential_is_known_by_its_shape(around, secret):
     "text",
     [
         "pip install sk-learn-contrib-and-other-things",
-        "API_KEY = os.environ['API_KEY']; api_key=settings_default_key",
+        "API_KEY = os.environ['API_KEY']; api_key=settings_default_key; f'db://{user}:{password}@{host}'",
         "https://example.org:8080/a?key=colour&page=2 ada@example.org",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b, the bearer of responsibilities",
         "The file starts with -----BEGIN " + "PRIVATE KEY----- and is PEM. Привет 你好",

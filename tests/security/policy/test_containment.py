@@ -151,3 +151,9 @@ def test_a_recipient_is_found_as_people_write_it(book):
 def test_long_near_misses_are_handled(unit):
     assert not mentions.names(unit * 50_000, "+447700900001")
     assert not mentions.has_url("https://example.org", mentions.urls(unit * 50_000))
+
+
+def test_private_data_has_a_keeper_only_while_all_of_it_is_from_one():
+    kept = Exposure(private=True, keeper="code")
+    assert (READ | kept | kept | READ).keeper == "code"
+    assert (kept | PRIVATE | kept).keeper == (kept | replace(kept, keeper="mail")).keeper == ""
