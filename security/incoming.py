@@ -1,4 +1,16 @@
 from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Media:
+    """An attachment that has not been downloaded."""
+
+    name: str
+    type: str = ""
+    size: int = 0  # As the platform claims.
+    ref: str = ""  # What its messenger needs to fetch it. Empty for a kind that we do not take, such as a sticker.
+    spoken: bool = False  # A voice note that the sender recorded, and did not forward.
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,14 @@ class Incoming:
     quoted: str = ""  # Forwards, quotes and attachments: outside text, never the sender's own words.
     aliases: tuple[str, ...] = ()  # Other ids that the platform attests for this sender in the same event.
     verified: bool = True
+    typed: bool = True  # False where the transport cannot tell the sender's words from those that they pass on.
+    media: tuple[Media, ...] = ()
+
+    @classmethod
+    def load(cls, data: dict[str, Any]) -> "Incoming":
+        """The reverse of `dataclasses.asdict`, after a trip through JSON."""
+        nested: dict[str, Any] = {"aliases": tuple(data["aliases"]), "media": tuple(Media(**m) for m in data["media"])}
+        return cls(**data | nested)
 
     @property
     def reply_to(self) -> str:

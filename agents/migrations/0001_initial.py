@@ -136,6 +136,104 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Messenger",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "platform",
+                    models.CharField(
+                        choices=[
+                            ("whatsapp", "WhatsApp"),
+                            ("telegram", "Telegram"),
+                            ("discord", "Discord"),
+                            ("email", "Mail"),
+                        ],
+                        error_messages={"unique": "That platform has a messenger."},
+                        max_length=32,
+                        unique=True,
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "url",
+                    models.CharField(
+                        blank=True, help_text="Empty means the platform's own.", max_length=500, verbose_name="server"
+                    ),
+                ),
+                (
+                    "nickname",
+                    models.CharField(
+                        blank=True,
+                        default="OpenSpider",
+                        help_text="Writing this word counts as a mention.",
+                        max_length=50,
+                    ),
+                ),
+                (
+                    "mention_only",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="People whose direct messages are answered only if they hold the nickname, one id to a line. On an account that you also use yourself, enter * for everyone.",
+                    ),
+                ),
+                (
+                    "group_mode",
+                    models.CharField(
+                        choices=[("mention", "Answer when mentioned"), ("listen", "Answer every message")],
+                        default="mention",
+                        max_length=16,
+                        verbose_name="newly listed groups",
+                    ),
+                ),
+                (
+                    "webhook",
+                    models.BooleanField(default=False, help_text="Have Telegram call this server, instead of polling."),
+                ),
+                (
+                    "read_all",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Needs the Message Content intent in Discord's developer portal.",
+                        verbose_name="read all messages",
+                    ),
+                ),
+                ("address", models.EmailField(blank=True, help_text="The mailbox's own address.", max_length=254)),
+                ("username", models.CharField(blank=True, help_text="Empty means the address.", max_length=254)),
+                (
+                    "smtp_url",
+                    models.CharField(
+                        blank=True,
+                        help_text="Such as smtps://smtp.gmail.com",
+                        max_length=500,
+                        verbose_name="outgoing server",
+                    ),
+                ),
+                (
+                    "authserv_id",
+                    models.CharField(
+                        blank=True,
+                        help_text="The name with which your mail server starts its Authentication-Results header, such as mx.google.com. Without it no sender counts as a contact.",
+                        max_length=254,
+                        verbose_name="trusted verifier",
+                    ),
+                ),
+                (
+                    "secret",
+                    models.OneToOneField(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="security.secret",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="Receipt",
             fields=[
                 ("key", models.CharField(max_length=64, primary_key=True, serialize=False)),
@@ -143,6 +241,33 @@ class Migration(migrations.Migration):
                 ("rule", models.CharField(max_length=32)),
                 ("run_id", models.BigIntegerField(null=True)),
                 ("at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Arrival",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("platform", models.CharField(max_length=32)),
+                ("chat_key", models.CharField(db_index=True, max_length=64)),
+                ("message", security.fields.EncryptedJSON()),
+                (
+                    "ceiling",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.role"
+                    ),
+                ),
+                (
+                    "group",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.group"
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.contact"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -170,6 +295,43 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
             },
+        ),
+        migrations.CreateModel(
+            name="Link",
+            fields=[
+                (
+                    "messenger",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        serialize=False,
+                        to="agents.messenger",
+                    ),
+                ),
+                ("holder", models.CharField(blank=True, max_length=32)),
+                ("lease_until", models.DateTimeField(default=django.utils.timezone.now)),
+                ("revision", models.PositiveIntegerField(default=0)),
+                ("pokes", models.PositiveIntegerField(default=0)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("connecting", "Connecting"),
+                            ("pairing", "Pairing"),
+                            ("connected", "Connected"),
+                            ("failing", "Failing"),
+                        ],
+                        default="connecting",
+                        max_length=16,
+                    ),
+                ),
+                ("detail", security.fields.EncryptedText(blank=True)),
+                ("pairing_code", security.fields.EncryptedText(blank=True)),
+                ("account", security.fields.EncryptedJSON(default=dict)),
+                ("since", models.DateTimeField(default=django.utils.timezone.now)),
+                ("cursor", security.fields.EncryptedJSON(default=dict)),
+                ("groups", security.fields.EncryptedJSON(default=dict)),
+            ],
         ),
         migrations.CreateModel(
             name="ModelConnection",

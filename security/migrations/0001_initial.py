@@ -6,6 +6,7 @@ from django.db import migrations, models
 
 import security.fields
 import security.models.base
+import security.models.invitations
 import security.models.keys
 
 
@@ -265,6 +266,24 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("key_check", models.CharField(blank=True, editable=False, max_length=64)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "name",
+                    models.CharField(
+                        blank=True, help_text="Empty means the name that their messenger shows.", max_length=200
+                    ),
+                ),
+                ("expires_at", models.DateTimeField(default=security.models.invitations.in_a_week)),
+                ("used_at", models.DateTimeField(blank=True, editable=False, null=True)),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
             ],
             options={
                 "abstract": False,
@@ -627,6 +646,25 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="invitation",
+            name="contact",
+            field=models.ForeignKey(
+                blank=True,
+                help_text="To add a messenger to someone who is already a contact, such as yourself. They keep their role.",
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="security.contact",
+            ),
+        ),
+        migrations.AddField(
+            model_name="invitation",
+            name="issuer",
+            field=models.ForeignKey(
+                editable=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.contact"
+            ),
+        ),
+        migrations.AddField(
             model_name="lentfolder",
             name="person",
             field=models.ForeignKey(
@@ -636,6 +674,13 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="platformpolicy",
             constraint=models.UniqueConstraint(fields=("platform",), name="one_policy"),
+        ),
+        migrations.AddField(
+            model_name="invitation",
+            name="role",
+            field=models.ForeignKey(
+                default=1, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.role"
+            ),
         ),
         migrations.AddField(
             model_name="group",

@@ -1,0 +1,76 @@
+"""What a messenger and the core exchange. A messenger only translates; the core decides, stores and retries."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from security.errors import TooLarge
+from security.incoming import Incoming, Media
+
+if TYPE_CHECKING:
+    from agents.messengers.mail.letters import Mail
+
+MAX_BYTES = 20 * 2**20
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    type: str
+    data: bytes
+    spoken: bool = False  # The sender's own voice, so its words are theirs.
+
+    @property
+    def kind(self) -> str:
+        return self.type.partition(";")[0].strip().lower()
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened on a platform."""
+
+    message: Incoming | None = None
+    at: float = 0  # When it was sent, if the platform may hand over a backlog.
+    group_name: str = ""
+    own: bool = False  # Typed on the account that we are linked to, which is the owner's.
+    moved: tuple[str, str] | None = None  # A group's old and new id.
+    mail: "Mail | None" = None
+
+
+class Connection(Protocol):
+    """Made with a `Port`. Any exception from `listen` means a new one after a pause."""
+
+    limit: int  # Of a message, in UTF-16 units. With 0, none.
+
+    async def listen(self) -> None: ...
+
+    async def send(self, chat: str, text: str, extra: dict[str, Any]) -> None:
+        """`text` is Markdown that fits. After any exception but a `Fault`, it is unknown whether it arrived."""
+
+    async def typing(self, chat: str) -> None: ...
+
+    async def download(self, media: Media) -> list[Attachment]: ...
+
+
+class Fault(Exception):
+    """The platform did not take a request, and may next time. The sentence is for admins."""
+
+
+class Rejected(Fault):
+    """Asking again will not help."""
+
+
+class Throttled(Fault):
+    def __init__(self, seconds: float) -> None:
+        super().__init__("The platform asked us to slow down.")
+        self.seconds = seconds
+
+
+class Moved(Fault):
+    def __init__(self, chat: str) -> None:
+        super().__init__("The group has a new id.")
+        self.chat = chat
+
+
+def require_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"That attachment is too large; the limit is {MAX_BYTES // 2**20} MiB.")

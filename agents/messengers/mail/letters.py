@@ -1,0 +1,115 @@
+"""Reads a mail: who wrote it, whether that is proven, and what it says."""
+
+import re
+from dataclasses import dataclass
+from email import message_from_bytes, policy
+from email.message import EmailMessage
+from email.utils import getaddresses
+from typing import Any
+
+from security.guards import pages
+from security.guards.redaction import redact
+from security.guards.text import clean
+
+MAX_BODY_BYTES = 20_000
+
+
+@dataclass(frozen=True)
+class Mail:
+    id: str
+    sender: str  # The bare address, or empty if the From line does not name exactly one.
+    name: str
+    subject: str
+    body: str
+    verified: bool = False
+
+    @classmethod
+    def cleaned(cls, id: str, author: str, subject: str, body: str, verified: bool = False) -> "Mail":
+        name, address = _author(author)
+        body = body.encode(errors="replace")[:MAX_BODY_BYTES].decode(errors="ignore")
+        return cls(id, address, _line(name), _line(subject), redact(clean(body)).strip(), verified)
+
+    @property
+    def shown(self) -> str:
+        """For a model. Cleaning has taken these markers out of the parts."""
+        author = f"{self.name} <{self.sender or 'unclear address'}>".strip()
+        return f"From: {author}\nSubject: {self.subject}\n---BEGIN EMAIL BODY---\n{self.body}\n---END EMAIL BODY---"
+
+
+def parse(raw: bytes) -> EmailMessage:
+    return message_from_bytes(raw, policy=policy.default)
+
+
+def read(letter: EmailMessage, id: str, authserv_id: str) -> Mail:
+    authors = raw(letter, "from")
+    author = authors[0] if len(authors) == 1 else ""
+    verified = _passed_dmarc(raw(letter, "authentication-results"), authserv_id, _author(author)[1])
+    return Mail.cleaned(id, author, _decoded("".join(raw(letter, "subject")[:1])), _body(letter), verified)
+
+
+def raw(letter: EmailMessage, name: str) -> list[str]:
+    """Unparsed, since the library's own reading of a malformed header may raise, or take very long."""
+    return [" ".join(value[:4000].split()) for key, value in letter.raw_items() if key.lower() == name]
+
+
+def is_automatic(letter: EmailMessage) -> bool:
+    """A newsletter, a bounce or another machine's reply, which must not be answered (RFC 3834)."""
+    return bool(
+        any(not value.lower().startswith("no") for value in raw(letter, "auto-submitted"))
+        or any(value.replace(" ", "") in ("", "<>") for value in raw(letter, "return-path"))
+        or any(value.lower() in ("bulk", "list", "junk", "auto_reply") for value in raw(letter, "precedence"))
+        or any(raw(letter, name) for name in ("list-id", "list-unsubscribe", "x-autoreply", "x-autorespond"))
+        or letter.get_content_type() == "multipart/report"
+        or re.search(r"(?i)(?:^|<)(?:mailer-daemon|postmaster|no-?reply|do-?not-?reply)@", "".join(raw(letter, "from")))
+    )
+
+
+def files(letter: EmailMessage) -> list[Any]:
+    """The attached parts, without the pictures that only decorate its HTML."""
+    parts = [part for part in letter.walk() if not part.is_multipart()]
+    return [part for part in parts if part.is_attachment() or (part.get_filename() and "content-id" not in part)]
+
+
+def _author(header: str) -> tuple[str, str]:
+    """`"boss@corp.test" <x@other.test>` is x@other.test."""
+    found = getaddresses([header[:1000]])
+    if len(found) != 1 or not re.fullmatch(r"[\w.+'=-]+@[A-Za-z0-9.-]+", found[0][1], re.ASCII):
+        return _decoded(header[:200]), ""
+    return _decoded(found[0][0]), found[0][1].lower()
+
+
+def _passed_dmarc(results: list[str], authserv_id: str, address: str) -> bool:
+    """Only the topmost header counts: the sender can have written all the others."""
+    import authres
+
+    if not (results and authserv_id and address):
+        return False
+    try:
+        header = authres.AuthenticationResultsHeader.parse_value(authres.FeatureContext(), results[0])
+    except Exception:
+        return False
+    verdicts = [
+        (result.result, [item.value.lower() for item in result.properties if (item.type, item.name) == ("header", "from")])
+        for result in header.results
+        if result.method == "dmarc"
+    ]
+    return header.authserv_id.lower() == authserv_id.lower() and verdicts == [("pass", [address.rpartition("@")[2]])]
+
+
+def _body(letter: EmailMessage) -> str:
+    part: Any = letter.get_body(("plain", "html"))
+    if part is None:
+        return ""
+    try:
+        text = part.get_content()
+    except LookupError:
+        return "[The text is in an unknown character set.]"
+    return str(pages.read(text).text if part.get_content_subtype() == "html" else text.replace("\r\n", "\n"))
+
+
+def _decoded(text: str) -> str:
+    return str(policy.default.header_factory("subject", text))
+
+
+def _line(text: str) -> str:
+    return redact(clean(" ".join(text[:500].split())))

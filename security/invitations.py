@@ -1,0 +1,58 @@
+"""One-time invitations, so that a person enrols from their own messenger and nobody types numeric ids."""
+
+import re
+import secrets
+
+from django.db import transaction
+from django.utils import timezone
+
+from security import changes, crypto, identities, people, quarantine
+from security.actors import Actor
+from security.alerts import alert
+from security.incoming import Incoming
+from security.models import Contact, PlatformPolicy, Stranger
+from security.models.invitations import Invitation
+
+_CODE = re.compile(r"\bjoin-[0-9a-f]{24}\b", re.IGNORECASE)
+
+
+def issue(actor: Actor, invitation: Invitation) -> Invitation:
+    invitation.code = f"join-{secrets.token_hex(12)}"
+    invitation.issuer, invitation.digest = actor.person, _digest(invitation.code)
+    return changes.save(actor, invitation)
+
+
+def code_in(message: Incoming) -> str:
+    found = None if message.group else _CODE.search(message.text[:1000])
+    return found[0] if found else ""
+
+
+@transaction.atomic
+def redeem(message: Incoming) -> Contact | None:
+    """The sender's contact, if their message holds a live code and they were a stranger."""
+    platform, spellings = message.platform, (message.sender, *message.aliases)
+    invitation = Invitation.objects.filter(digest=_digest(code_in(message))).first()
+    if not (invitation and invitation.state == "open" and invitation.issuer.is_admin and message.verified):
+        return None
+    known = [identity.contact for spelling in spellings if (identity := people.find(platform, spelling))]
+    closed = PlatformPolicy.objects.filter(platform=platform, dm_policy=PlatformPolicy.Policy.DISABLED)
+    if any(person.listed for person in known) or closed.exists():
+        return None
+    actor = Actor(invitation.issuer, "invitation")
+    contact = invitation.contact
+    if contact is None:
+        name = invitation.name or message.name[:200]
+        contact = people.add(actor, platform, message.sender, invitation.role, name).contact
+    for spelling in spellings:
+        people.link(actor, contact, platform, spelling)
+    changes.update(actor, invitation, used_at=timezone.now(), contact=contact)
+    keys = [quarantine.key(platform, identities.canonical(platform, spelling)) for spelling in spellings]
+    for stranger in Stranger.objects.filter(key__in=keys):
+        quarantine.dismiss(actor, stranger)
+    if contact != invitation.issuer:
+        alert(f"{contact} joined on {platform} by your invitation, as {contact.role}.", invitation.issuer)
+    return contact
+
+
+def _digest(code: str) -> str:
+    return crypto.keyed_hash("invitation", code.lower().encode())
