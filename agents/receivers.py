@@ -133,6 +133,7 @@ def prune(**_: Any) -> None:
     cutoff = now - timedelta(settings.RETENTION_DAYS)
     for old in (
         Run.objects.filter(finished_at__lt=cutoff, parent=None),
+        Conversation.objects.filter(updated_at__lt=cutoff).exclude(runs__created_at__gte=cutoff),
         Outgoing.objects.filter(finished_at__lt=cutoff),
         Approval.objects.filter(answered_at__lt=cutoff),
     ):

@@ -35,6 +35,8 @@ class Migration(migrations.Migration):
                         max_length=50000,
                     ),
                 ),
+                ("emoji", models.CharField(blank=True, max_length=16)),
+                ("color", models.CharField(blank=True, max_length=32)),
                 ("enabled", models.BooleanField(default=True)),
                 (
                     "model",
@@ -588,7 +590,11 @@ class Migration(migrations.Migration):
                 (
                     "person",
                     models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="security.contact"
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="security.contact",
                     ),
                 ),
                 (
@@ -668,5 +674,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="outgoing",
             index=models.Index(fields=["status", "platform", "chat_key"], name="agents_outg_status_725f18_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="modelcall",
+            index=models.Index(fields=["person", "at"], name="agents_mode_person__7f1c40_idx"),
         ),
     ]

@@ -12,7 +12,7 @@ AGENTS = {
         "and delegate what needs a tool that you lack.",
         "allowed_tools": [
             *[*EVERYONE, *FILES, *COMMANDS, *WEB],
-            *["delegate_task", "delegate_to_peer", "recall", "remember", "schedule_task", "send_message"],
+            *["delegate_task", "delegate_to_peer", "mcp__*", "recall", "remember", "schedule_task", "send_message"],
         ],
         "delegates": ["*"],
     },

@@ -30,6 +30,8 @@ class Agent(Managed):
         max_length=50_000,
         help_text="Everyone who may use the agent can learn this. Put nothing private here.",
     )
+    emoji = models.CharField(max_length=16, blank=True)
+    color = models.CharField(max_length=32, blank=True)
     enabled = models.BooleanField(default=True)
 
     model = models.CharField(

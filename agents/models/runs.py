@@ -97,7 +97,7 @@ class ModelCall(models.Model):
     """One answered request to a model. The row outlives its run, as the record of what was spent."""
 
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="usage")
-    person = models.ForeignKey(Contact, models.SET_NULL, null=True, related_name="+")
+    person = models.ForeignKey(Contact, models.SET_NULL, null=True, related_name="+", db_index=False)
     agent = models.CharField(max_length=64)
     model = models.CharField(max_length=200)
     input_tokens = models.PositiveIntegerField()
@@ -105,6 +105,9 @@ class ModelCall(models.Model):
     microdollars = models.BigIntegerField(null=True)  # None if the price is unknown.
     milliseconds = models.PositiveIntegerField(default=0)
     at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["person", "at"])]
 
 
 class ToolCall(models.Model):

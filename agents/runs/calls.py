@@ -175,12 +175,8 @@ def _absorb(context: Context, wishes: list[dict[str, Any]], calls: list[ToolCall
     run.exposure, run.tool_calls = exposure.dump(), run.tool_calls + len(calls)
     if not run.model_calls:  # The caller chose the call, and gets its result.
         status = Run.Status.DONE if calls[0].state == State.DONE else Run.Status.FAILED
-        lifecycle.finish(
-            run,
-            status,
-            calls[0].result if calls[0].ends_turn else run.messages[-1]["content"],
-            trusted=context.authority.trusted,
-        )
+        reply = calls[0].result if calls[0].ends_turn else results.for_model(calls[0], whole=True)
+        lifecycle.finish(run, status, reply, trusted=context.authority.trusted)
     elif final := next((call for call in calls if call.ends_turn), None):
         lifecycle.finish(run, Run.Status.DONE, final.result, trusted=context.authority.trusted)
     elif stuck := next((c for c in calls if len(_repeats.all(run.pk, c.fingerprint)) >= MAX_REPEATS), None):

@@ -52,7 +52,8 @@ def propose(context: Context, name: str, written: str) -> Proposal:
             return objection("unavailable", f"{name} is not set up here.")
         arguments = tool.arguments.model_validate(raw)
         tool.guard(context, arguments)
-        return Proposal(replace(request, tool=replace(declaration, **tool.refine(context, arguments))), tool, arguments)
+        refined = replace(tool, **tool.refine(context, arguments))
+        return Proposal(replace(request, tool=_declaration(refined)), refined, arguments)
     except pydantic.ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
         return objection("arguments", f"The arguments are wrong ({'; '.join(faults)}).")

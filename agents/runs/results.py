@@ -62,10 +62,10 @@ def page(call: ToolCall, number: int) -> str:
     return part
 
 
-def for_model(call: ToolCall) -> str:
+def for_model(call: ToolCall, whole: bool = False) -> str:
     if call.ends_turn:
         return "Asked. The answer will be their next message."
-    text = page(call, 1) or "(no output)"
+    text = (call.result if whole else page(call, 1)) or "(no output)"
     sources = Exposure.load(call.exposure).sources
     text = fence(text, ", ".join(sources)) if sources else text
     return {"refused": "Refused: ", "failed": "Error: "}.get(call.state, "") + text

@@ -14,7 +14,7 @@ from openspider.cli.base import harmless, show, wants_json
 from openspider.demo.stage import INSTRUCTION, Stage
 from security import keys, loop, people, services
 from security.actors import Actor
-from security.models import Approval, Stranger, Role
+from security.models import Approval, Role, Stranger
 
 # The numbers are in the range that the UK keeps for fiction.
 STRANGER, GUEST = "+447700900666", "+447700900003"

@@ -13,6 +13,7 @@ from security.actors import Actor
 from security.api import errors
 from security.api.auth import has_scope, key_holder
 from security.api.headers import Handler
+from security.api.json import dumps
 from security.errors import Refusal, TooMany, Unavailable
 
 logger = logging.getLogger(__name__)
@@ -88,8 +89,12 @@ class RateLimits:
                 request.rate.enforce()
         except Refusal as refusal:
             response = errors.handle(refusal)
+            if kind == "check" and isinstance(refusal, TooMany):  # As wasp's clients expect it.
+                response.content = dumps({"error": str(refusal), "retryAfterMs": refusal.retry_after * 1000})
         else:
             response = self.get_response(request)
         for name, value in request.rate.headers.items() if hasattr(request, "rate") else ():
             response[name] = value
+            if kind == "check":
+                response[f"X-{name}"] = value
         return response
