@@ -18,8 +18,9 @@ async def _no_such_socket(scope: Any, receive: Any, send: Any) -> None:
     await send({"type": "websocket.close"})
 
 
+_unmatched = re_path("", _no_such_socket)  # type: ignore[call-overload,arg-type,unused-ignore]
 application = ProtocolTypeRouter(
-    {"http": Handler(), "websocket": URLRouter([*websocket_urlpatterns, re_path("", _no_such_socket)])}
+    {"http": Handler(), "websocket": URLRouter([*websocket_urlpatterns, _unmatched])}
 )
 
 

@@ -44,7 +44,7 @@ class Handler(ASGIHandler):
         finally:
             leaving.cancel()
             if response.streaming:
-                for close in response._resource_closers:
+                for close in response._resource_closers:  # type: ignore[attr-defined]
                     close()
 
     def _respond(self, scope: Any, body: Any) -> HttpResponseBase:

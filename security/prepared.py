@@ -36,7 +36,7 @@ class Prepared(Generic[T]):
         compiler = queryset.query.get_compiler("default")
         sql, params = compiler.as_sql()
         converters = compiler.get_converters([column for column, _, _ in compiler.select])
-        compiler.get_converters = lambda expressions: converters  # type: ignore[method-assign]
+        compiler.get_converters = lambda expressions: converters
         return queryset, compiler, sql, tuple(params)
 
     def all(self, *args: Any) -> list[T]:

@@ -19,7 +19,7 @@ def tool(**declaration: Any) -> Callable[[F], F]:
     """Declare `name(context, arguments)` as a tool. Its docstring is what the model reads."""
 
     def register(run: F) -> F:
-        defaults = {"name": run.__name__, "description": " ".join((run.__doc__ or "").split())}
+        defaults: dict[str, Any] = {"name": run.__name__, "description": " ".join((run.__doc__ or "").split())}
         made = Tool(**defaults | declaration, arguments=get_type_hints(run)["arguments"], run=run)
         _declared[made.name] = made
         return run

@@ -117,7 +117,8 @@ class Row(serializers.ModelSerializer):
         return self.context["request"].user
 
     def create(self, validated_data: dict[str, Any]) -> Any:
-        return changes.save(self.actor, self.Meta.model(**validated_data))
+        model: Any = self.Meta.model
+        return changes.save(self.actor, model(**validated_data))
 
     def update(self, instance: Any, validated_data: dict[str, Any]) -> Any:
         return changes.update(self.actor, instance, **validated_data)

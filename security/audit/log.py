@@ -39,7 +39,7 @@ def record(
         )
         if detail:
             entry.digest = digest(detail)
-            prepared.insert(AuditDetail(entry.id, about or person_id, detail))
+            prepared.insert(AuditDetail(entry_id=entry.id, about=about or person_id, data=detail))
         entry.mac = mac(previous.mac, entry)
         prepared.insert(entry)
         transaction.on_commit(lambda: _committed(Link(entry.id, entry.mac)))

@@ -9,6 +9,8 @@ from openspider.cli.commands import serve
 
 class Command(runserver.Command):
     help = "Runs what `openspider serve` runs, and reloads it when the code changes."
+    addr: str
+    port: str
 
     def inner_run(self, *args: Any, **options: Any) -> None:
         autoreload.raise_last_exception()
