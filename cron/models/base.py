@@ -1,0 +1,127 @@
+import secrets
+import string
+from functools import cached_property
+from typing import Any, ClassVar
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxLengthValidator, RegexValidator
+from django.db import models
+from django.utils import timezone
+
+from agents.models import Agent
+from agents.models.agent import DEFAULT_AGENT, validate_model
+from cron.steps import Step, tool_of
+from security import crypto
+from security.actors import Actor
+from security.errors import Forbidden, Refusal
+from security.fields import EncryptedJSON, EncryptedText
+from security.models import Contact, Group, Role
+from security.models.base import Managed
+from security.policy.authorize import Requester
+from security.policy.decide import reaches, role_grants
+from security.policy.rules import Declaration, Effect, RoleRules
+
+
+def text_field(limit: int, **options: Any) -> EncryptedText:
+    return EncryptedText(max_length=limit, validators=[MaxLengthValidator(limit)], **options)
+
+
+def fingerprint(text: str) -> str:
+    """Forms change white space, which must not pass for an edit."""
+    return crypto.keyed_hash("draft", " ".join(text.split()).encode(errors="replace"))
+
+
+class Automation(Managed):
+    """Work that starts without anyone asking at that moment, and runs as its owner."""
+
+    class Status(models.TextChoices):
+        ENABLED = "enabled"
+        DISABLED = "disabled"
+
+    KIND: ClassVar[str]  # The source of its runs, and the field by which a firing refers to it.
+    PREFIX: ClassVar[str]
+    TOOL: ClassVar[str]  # An owner's role needs this tool, whichever door the row comes through.
+
+    slug = models.CharField(
+        "id",
+        max_length=64,
+        unique=True,
+        blank=True,
+        validators=[RegexValidator(r"\A\w[\w.-]*\Z", "Use letters, digits, dots and dashes.")],
+        help_text="Its name in the API. Empty makes one up.",
+    )
+    owner = models.ForeignKey(Contact, models.CASCADE, related_name="+", help_text="It runs with this person's rights.")
+    status = models.CharField(max_length=16, choices=Status, default=Status.ENABLED)
+    model = models.CharField(
+        max_length=200, blank=True, validators=[validate_model], help_text="As provider:name. Empty means the agent's."
+    )
+
+    # What the request that made it was bound by, and had read. Its runs inherit all of that.
+    group = models.ForeignKey(Group, models.CASCADE, null=True, blank=True, editable=False, related_name="+")
+    ceiling = models.ForeignKey(Role, models.PROTECT, null=True, blank=True, editable=False, related_name="+")
+    exposure = EncryptedJSON(default=dict, blank=True, editable=False)
+    drafts = EncryptedJSON(default=list, blank=True, editable=False)  # Of texts that a model wrote, unapproved.
+    depth = models.PositiveSmallIntegerField(default=0, editable=False)  # How many automations made one another.
+
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    last_run_at = models.DateTimeField("last run", null=True, blank=True, editable=False)
+    last_status = models.CharField(max_length=16, blank=True, editable=False)
+    fire_count = models.PositiveIntegerField(default=0, editable=False)
+    failures = models.PositiveSmallIntegerField("failures in a row", default=0, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def enabled(self) -> bool:
+        return self.status == self.Status.ENABLED
+
+    @cached_property
+    def roles(self) -> tuple[RoleRules, ...]:
+        return Requester(self.owner_id, self.group_id, self.ceiling_id).lookup()[1]
+
+    def plan(self) -> list[Step]:
+        """The steps of one firing."""
+        raise NotImplementedError
+
+    def stored(self) -> Any:
+        return type(self)._default_manager.filter(pk=self.pk).first() if self.pk else None
+
+    def clean(self) -> None:
+        letters = string.ascii_lowercase + string.digits
+        self.slug = self.slug or f"{self.PREFIX}-{''.join(secrets.choice(letters) for _ in range(9))}"
+        stored = self.stored()
+        if stored and self.enabled and not stored.enabled:
+            self.failures = 0
+
+    def check_change(self, actor: Actor, action: str) -> None:
+        """A Django permission is not enough to write someone else's: that would be acting as them."""
+        stored = self.stored()
+        if not actor.is_admin and {self.owner_id, (stored or self).owner_id} != {actor.person.pk}:
+            raise Forbidden(f"Only an admin can change someone else's {self._meta.verbose_name_plural}.")
+        if action == "delete" or (stored and not self.enabled and stored.plan() == self.plan()):
+            return
+        if self.model and self.model != (stored and stored.model) and not actor.is_admin:
+            raise Forbidden("Only an admin can choose the model.")
+        self.__dict__.pop("roles", None)
+        self.check_rights(stored)
+
+    def check_rights(self, stored: Any) -> None:
+        """Refuse now what the owner could not do. Each call is judged again when it is made."""
+        self.require_tool(self.TOOL)
+        for step in self.plan():
+            if tool := tool_of(step):
+                self.require_tool(tool)
+            if agent := step.get("agentId"):
+                self._require_agent(agent)
+
+    def require_tool(self, name: str) -> None:
+        for role in self.roles:
+            if not role_grants(role, Declaration(name=name, effect=Effect.LASTING)):
+                raise Forbidden(f"This needs {name}, which the {role.name} role may not use.")
+
+    def _require_agent(self, slug: str) -> None:
+        if Agent.named(slug) is None:
+            raise ValidationError(f"agentId: There is no agent {slug[:64]!r}; the default one is {DEFAULT_AGENT}.")
+        if not reaches(self.roles, slug):
+            raise Refusal(f"agentId: {self.owner} may not use the {slug} agent.")
