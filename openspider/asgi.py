@@ -19,9 +19,7 @@ async def _no_such_socket(scope: Any, receive: Any, send: Any) -> None:
 
 
 _unmatched = re_path("", _no_such_socket)  # type: ignore[call-overload,arg-type,unused-ignore]
-application = ProtocolTypeRouter(
-    {"http": Handler(), "websocket": URLRouter([*websocket_urlpatterns, _unmatched])}
-)
+application = ProtocolTypeRouter({"http": Handler(), "websocket": URLRouter([*websocket_urlpatterns, _unmatched])})
 
 
 # Autobahn lets an application close only with private codes, and clients expect the standard 1008 for a bad key.

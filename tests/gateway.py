@@ -19,6 +19,8 @@ ROOT = Path(__file__).parent.parent
 class Gateway:
     """`settings` are added to its environment. It uses SQLite, and copies `template` to skip the migrations."""
 
+    wrapper = ()  # A command that the server runs inside.
+
     def __init__(self, home, model=None, template=None, **settings):
         self.home, self.port, self.process = Path(home), free_port(), None
         self.url, self.log = f"http://127.0.0.1:{self.port}", self.home.with_suffix(f".{self.port}.log")
@@ -44,7 +46,7 @@ class Gateway:
 
     def start(self, command="serve"):
         with self.log.open("w") as log:
-            arguments = [sys.executable, "-m", "openspider", command, "--port", str(self.port)]
+            arguments = [*self.wrapper, sys.executable, "-m", "openspider", command, "--port", str(self.port)]
             self.process = subprocess.Popen(
                 arguments, env=self.env, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )

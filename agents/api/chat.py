@@ -3,8 +3,10 @@ from typing import Any
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from w3lib.url import parse_data_uri
 
 from agents.api.runs import Report
+from agents.messengers.base import Attachment
 from agents.runs import intake
 from security.api.base import View
 from security.api.later import Later
@@ -22,6 +24,28 @@ class Chat(serializers.Serializer):
         if text.isspace():
             raise serializers.ValidationError("This field may not be blank.")
         return text
+
+
+class DataUrl(serializers.CharField):
+    def to_internal_value(self, data: Any) -> Any:
+        try:
+            parsed = parse_data_uri(data)
+        except (TypeError, ValueError):
+            raise serializers.ValidationError("This is not a data: URL.") from None
+        return Attachment("picture", parsed.media_type, parsed.data)
+
+    def run_validators(self, value: Any) -> None:
+        """Those of a text field do not apply to what it holds."""
+
+
+class File(serializers.Serializer):
+    name = serializers.CharField(max_length=255)
+    dataUrl = DataUrl()
+
+
+class SocketChat(Chat):
+    images = serializers.ListField(child=DataUrl(), default=list)
+    files = serializers.ListField(child=File(), default=list)
 
 
 class Chatting(View):

@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
 from django.urls import path
 
-from agents.api.chat import Chat
-from agents.runs import commands, intake
+from agents.api.chat import SocketChat
+from agents.messengers.attachments import attach
+from agents.messengers.base import Attachment
+from agents.runs import commands, starting
 from agents.runs.starting import Request
 from security import events, loop
 from security.actors import Actor
@@ -31,7 +34,7 @@ class Feed(Socket):
         self._backlog: asyncio.Queue[events.Event] = asyncio.Queue()
         self._cleanups: list[Callable[[], object]] = []
         self._own_runs: set[int] = set()
-        self._last_chat: dict[str, Any] = {}
+        self._where: dict[str, Any] = {}  # The agent and conversation of the last chat, which a cancel means.
         self._sees_all = False
 
     def permit(self, actor: Actor) -> None:
@@ -56,22 +59,29 @@ class Feed(Socket):
     async def received(self, message: dict[str, Any]) -> None:
         require_scope(self.actor, Scope.CHAT)
         if message.get("type") == "chat":
-            await loop.db(self._chat, message)
+            request, attachments = await loop.db(self._read, message)
+            await loop.db(self._chat, await attach(request, attachments))
         elif message.get("type") == "cancel":
             await loop.db(self._cancel)
         else:
             raise Refusal('type must be "chat" or "cancel".')
 
-    def _chat(self, message: dict[str, Any]) -> None:
+    def _read(self, message: dict[str, Any]) -> tuple[Request, list[Attachment]]:
         limits.count("chat", limits.bucket(self.actor, "")).enforce()
-        (given := Chat(data=message)).is_valid(raise_exception=True)
-        self._last_chat = given.validated_data
-        with transaction.atomic():
-            self._own_runs.add(intake.say(self.actor, **self._last_chat, source="socket", streamed=True).run_id)
+        (given := SocketChat(data=message)).is_valid(raise_exception=True)
+        fields = given.validated_data
+        files = [replace(file["dataUrl"], name=file["name"]) for file in fields.pop("files")]
+        attachments = [*fields.pop("images"), *files]
+        self._where = {name: value for name, value in fields.items() if name != "text"}
+        return Request(person=self.actor.person, source="socket", streamed=True, **fields), attachments
+
+    @transaction.atomic
+    def _chat(self, request: Request) -> None:
+        self._own_runs.add((commands.run_if_command(self.actor, request) or starting.start(request)).pk)
 
     @transaction.atomic
     def _cancel(self) -> None:
-        commands.stop(self.actor, Request(person=self.actor.person, source="socket", **self._last_chat))
+        commands.stop(self.actor, Request(person=self.actor.person, source="socket", **self._where))
 
     def _hear(self, event: events.Event) -> None:
         if event.type not in {"audit", "stalled", *PERSONAL, *SHARED} or not self.open:

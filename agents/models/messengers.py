@@ -37,9 +37,7 @@ class Messenger(Managed):
         help_text="People whose direct messages are answered only if they hold the nickname, one id to a line. "
         "On an account that you also use yourself, enter * for everyone."
     )
-    group_mode = models.CharField(
-        "newly listed groups", max_length=16, choices=Group.Mode, default=Group.Mode.MENTION
-    )
+    group_mode = models.CharField("newly listed groups", max_length=16, choices=Group.Mode, default=Group.Mode.MENTION)
     webhook = models.BooleanField(default=False, help_text="Have Telegram call this server, instead of polling.")
     read_all = models.BooleanField(
         "read all messages", default=False, help_text="Needs the Message Content intent in Discord's developer portal."

@@ -143,6 +143,17 @@ def test_the_socket_streams_shows_only_ones_own_replays_and_closes_with_its_key(
     assert key["key"] not in gateway.output
 
 
+def test_the_socket_takes_pictures_and_files(gateway, model):
+    picture, file = "data:image/png;base64,aGk=", {"name": "../a.txt", "dataUrl": "data:text/plain;base64,aGk="}
+    with gateway.socket() as chat:
+        chat.send(json.dumps({"type": "chat", "text": "look", "images": ["http://example.org/a.png"]}))
+        assert "not a data: URL" in heard(chat, "error")[-1]["data"]
+        chat.send(json.dumps({"type": "chat", "text": "look", "images": [picture], "files": [file]}))
+        heard(chat, "chat_response")
+    assert model.requests[0].last[1]["image_url"]["url"] == picture
+    assert [path.read_text() for path in gateway.home.glob("workspaces/*/uploads/*")] == ["hi"]
+
+
 def test_bodies_of_any_framing_and_size_get_an_answer(gateway):
     assert gateway.api.post("/api/chat", content=iter([b'{"text":', b'"hi"}'])).json()["reply"] == "echo: hi"
     assert gateway.api.post("/api/chat", content=b" " * 30_000_000).status_code == 413

@@ -89,7 +89,10 @@ def _passed_dmarc(results: list[str], authserv_id: str, address: str) -> bool:
     except Exception:
         return False
     verdicts = [
-        (result.result, [item.value.lower() for item in result.properties if (item.type, item.name) == ("header", "from")])
+        (
+            result.result,
+            [item.value.lower() for item in result.properties if (item.type, item.name) == ("header", "from")],
+        )
         for result in header.results
         if result.method == "dmarc"
     ]
