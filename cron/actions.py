@@ -52,7 +52,7 @@ def save_trigger(actor: Actor, data: Any, trigger: Trigger | None = None) -> Tri
 def read(shape: type[serializers.Serializer], data: Any, partial: bool = False) -> dict[str, Any]:
     given = shape(data=data, partial=partial)
     if not given.is_valid():
-        raise Refusal(" ".join(errors._sentences(given.errors))[:1000])
+        raise Refusal(" ".join(errors.sentences(given.errors))[:1000])
     return dict(given.validated_data)
 
 
@@ -78,4 +78,4 @@ def _save(actor: Actor, row: A, values: dict[str, Any], names: dict[str, str]) -
         return changes.save(actor, row)
     except ValidationError as error:
         faults = error.message_dict if hasattr(error, "error_dict") else {"__all__": error.messages}
-        raise Refusal(" ".join(errors._sentences({names.get(key, key): faults[key] for key in faults}))) from None
+        raise Refusal(" ".join(errors.sentences({names.get(key, key): faults[key] for key in faults}))) from None

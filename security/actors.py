@@ -28,7 +28,8 @@ class Actor:
     @classmethod
     def of_user(cls, user: Any) -> "Actor":
         person = Contact.objects.select_related("role").filter(user=user).first()
-        if person is None or person.role.is_banned or not (user.is_active and user.is_staff):
+        lapsed = person is None or person.role.is_banned or (user.is_superuser and not person.is_admin)
+        if person is None or lapsed or not (user.is_active and user.is_staff):
             raise Forbidden("This account does not belong to an admitted person.")
         return cls(person, "console", user=user)
 

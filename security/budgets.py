@@ -3,12 +3,15 @@
 A reservation that a crash leaves unsettled stays spent: the provider may well have billed it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Q
+from django.db.models import BigIntegerField, OuterRef, Q, Subquery
+from django.db.models.functions import Cast, Substr
 from django.utils import timezone
 
 from security.alerts import alert
@@ -92,21 +95,22 @@ def share(budget: Budget, used: Amount) -> float:
     return max(float(spent / cap) if cap else 2.0 * (spent > 0) for spent, cap in pairs if cap is not None)
 
 
-def spent(budget: Budget) -> Amount:
-    """This period's use. For a budget on each member of a role, that of the member who has used most."""
-    period = _periods()[budget.period]
-    if budget.scope == Budget.Scope.ROLE_MEMBER:
-        people = Spend.objects.filter(key__regex=rf"^{period}/person:[0-9]+$")
-        by_person = {int(row.key.rpartition(":")[2]): row for row in people}
-        rows = [
-            by_person[pk]
-            for pk in Contact.objects.filter(pk__in=by_person, role=budget.role_id).values_list("pk", flat=True)
-        ]
-    else:
+def spent(budgets: Iterable[Budget]) -> dict[int, Amount]:
+    """This period's use, by budget id. For a budget on each member of a role, that of the member who has used most."""
+    periods, keys = _periods(), {}
+    for budget in (budgets := list(budgets)):
         subject = budget.role_id or budget.person_id or budget.agent
-        rows = list(Spend.objects.filter(key=f"{period}/{f'{budget.scope}:{subject}' if subject else 'all'}"))
-    amounts = (Amount(row.tokens, row.microdollars) for row in rows)
-    return max(amounts, key=lambda amount: share(budget, amount), default=Amount(0, 0))
+        keys[budget.pk] = f"{periods[budget.period]}/{f'{budget.scope}:{subject}' if subject else 'all'}"
+    amounts = {row.key: [Amount(row.tokens, row.microdollars)] for row in Spend.objects.filter(key__in=keys.values())}
+    for period in {periods[budget.period] for budget in budgets if budget.scope == Budget.Scope.ROLE_MEMBER}:
+        prefix = f"{period}/person:"
+        role = Contact.objects.filter(pk=Cast(Substr(OuterRef("key"), len(prefix) + 1), BigIntegerField()))
+        people = Spend.objects.filter(key__startswith=prefix).exclude(key__contains="/alert:")
+        for role_id, *used in people.values_list(Subquery(role.values("role_id")), "tokens", "microdollars"):
+            amounts.setdefault(f"{period}/role_member:{role_id}", []).append(Amount(*used))
+    return {
+        budget.pk: max(amounts.get(keys[budget.pk], [Amount(0, 0)]), key=partial(share, budget)) for budget in budgets
+    }
 
 
 def _periods() -> dict[str, str]:

@@ -48,7 +48,9 @@ def give_account_a_person(instance: Any, created: bool, raw: bool, **_: Any) -> 
     if not created or raw:
         return
     with transaction.atomic():
-        person = Contact.objects.filter(is_owner=True, user=None).first() if instance.is_superuser else None
+        person = getattr(instance, "contact", None)
+        if person is None and instance.is_superuser:
+            person = Contact.objects.filter(is_owner=True, user=None).first()
         person = person or Contact(name=instance.username, role=Role.named(ADMIN if instance.is_superuser else GUEST))
         person.user = instance
         person.save()

@@ -53,7 +53,8 @@ def propose(context: Context, name: str, written: str) -> Proposal:
         arguments = tool.arguments.model_validate(raw)
         tool.guard(context, arguments)
         refined = replace(tool, **tool.refine(context, arguments))
-        return Proposal(replace(request, tool=_declaration(refined)), refined, arguments)
+        judged = replace(request, tool=_declaration(refined), arguments=raw | refined.facts)
+        return Proposal(judged, refined, arguments)
     except pydantic.ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
         return objection("arguments", f"The arguments are wrong ({'; '.join(faults)}).")

@@ -16,6 +16,7 @@ from security.errors import Forbidden, NotFound, TooLarge
 from security.guards import redaction
 from security.guards.text import fence
 from security.models import Contact, Group, Installation, Role
+from security.policy import mentions
 from security.policy.decide import reaches
 from security.policy.exposure import CLEAN, Exposure
 
@@ -101,6 +102,8 @@ def _draft(request: Request) -> Run:
     if request.images:
         exposure |= Exposure(sources=("an attached picture",))
     if request.group:
+        if request.typed and request.person.role.is_trusted:  # Other members' runs may open these links.
+            exposure |= Exposure(results=mentions.urls(request.text))
         content = f"{prompt.quoted(request.person.name)} ({request.person.role}): {content}"
     run.messages, run.exposure = [prompt.user_message(content, request.images)], exposure.dump()
     if request.call:

@@ -1,7 +1,7 @@
 """What a tool is. Only `agents.runs.calls` runs one."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -64,6 +64,8 @@ class Tool(Declaration):
     available: Callable[[Context], bool] = lambda context: True  # A tool that is not set up is not offered.
     guard: Callable[[Context, Any], object] = lambda context, arguments: None  # Raises a `Refusal` to deny the call.
     refine: Callable[[Context, Any], dict[str, Any]] = lambda context, arguments: {}  # This call's own declaration.
+    # From `refine`: what the arguments leave unsaid, such as where a click leads. Judged, shown and approved with them.
+    facts: dict[str, Any] = field(default_factory=dict)
     parallel: bool = False  # Several calls of it in a row may run side by side.
     timeout: float = 120
     given_schema: dict[str, Any] | None = None  # For a tool whose arguments another program defines.

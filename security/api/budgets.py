@@ -19,7 +19,7 @@ class BudgetRow(Row):
         fields = ["id", "scope", "role", "person", "agent", "period", "tokens", "dollars", "used"]
 
     def get_used(self, budget: Budget) -> dict[str, float]:
-        used = budgets.spent(budget)
+        used = budgets.spent([budget])[budget.pk]
         return {"tokens": used.tokens, "dollars": used.microdollars / 1_000_000}
 
 

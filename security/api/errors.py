@@ -36,12 +36,12 @@ def handle(error: Exception, context: Any = None) -> HttpResponse | None:
             return error_response(str(error), error.status)
         case django.ValidationError():
             faults = error.message_dict if hasattr(error, "error_dict") else error.messages
-            return error_response(" ".join(_sentences(faults)), 400)
+            return error_response(" ".join(sentences(faults)), 400)
         case drf.NotAuthenticated() | drf.AuthenticationFailed():
             message = "Send a valid API key in X-API-Key or as a Bearer token."
             return error_response(message, 401, {"WWW-Authenticate": "Bearer"})
         case drf.APIException():
-            return error_response(" ".join(_sentences(error.detail))[:1000], error.status_code)
+            return error_response(" ".join(sentences(error.detail))[:1000], error.status_code)
         case Http404():
             return error_response("There is no such row.", 404)
         case OperationalError() | InterfaceError():
@@ -50,14 +50,14 @@ def handle(error: Exception, context: Any = None) -> HttpResponse | None:
     return None
 
 
-def _sentences(detail: Any, field: str = "") -> Iterator[str]:
+def sentences(detail: Any, field: str = "") -> Iterator[str]:
     if isinstance(detail, dict):
         for name, inner in detail.items():
             general = name in ("non_field_errors", django.NON_FIELD_ERRORS)
-            yield from _sentences(inner, field if general else f"{field}.{camel(str(name))}".lstrip("."))
+            yield from sentences(inner, field if general else f"{field}.{camel(str(name))}".lstrip("."))
     elif isinstance(detail, list):
         for inner in detail:
-            yield from _sentences(inner, field)
+            yield from sentences(inner, field)
     else:
         yield f"{field}: {detail}" if field else str(detail)
 

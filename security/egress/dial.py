@@ -21,6 +21,17 @@ _lookups = ThreadPoolExecutor(16, "dns")
 
 async def dial(permit: Permit, host: str, port: int) -> socket.socket:
     """Check, audit, then connect to the very addresses that were checked."""
+    found = await vetted(permit, host, port)
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            places = [info for address in found for info in addr_to_addr_infos((address, port)) or ()]
+            return await start_connection(places, happy_eyeballs_delay=0.25)
+    except OSError:
+        raise Unavailable(f"{host} did not accept a connection on port {port}.") from None
+
+
+async def vetted(permit: Permit, host: str, port: int) -> list[str]:
+    """The host's addresses, checked and audited. Alone, it is for a lent tab, which makes its own connections."""
 
     async def audit(verdict: Verdict, rule: str, found: list[str]) -> None:
         detail = {"host": host[:255], "port": port, "addresses": found}
@@ -36,12 +47,7 @@ async def dial(permit: Permit, host: str, port: int) -> socket.socket:
         await audit(Verdict.DENY, "unresolved", [])
         raise Unavailable(f"The name {host[:255]} could not be found.") from None
     await audit(Verdict.ALLOW, "address", found)
-    try:
-        async with asyncio.timeout(TIMEOUT):
-            places = [info for address in found for info in addr_to_addr_infos((address, port)) or ()]
-            return await start_connection(places, happy_eyeballs_delay=0.25)
-    except OSError:
-        raise Unavailable(f"{host} did not accept a connection on port {port}.") from None
+    return found
 
 
 async def resolve(host: str, port: int) -> list[str]:

@@ -1,8 +1,13 @@
+from typing import TYPE_CHECKING
+
 from django.db import models
 
 from security.fields import StringList
 from security.models.base import Managed
 from security.prepared import Prepared
+
+if TYPE_CHECKING:
+    from security.actors import Actor
 
 
 class Installation(Managed):
@@ -24,6 +29,11 @@ class Installation(Managed):
     def clean(self) -> None:
         if isinstance(self.own_domains, list):
             self.own_domains = [str(domain).lower().lstrip("@") for domain in self.own_domains]
+
+    def check_change(self, actor: "Actor", action: str) -> None:
+        super().check_change(actor, action)
+        if action != "update" or self.own_domains != Installation.load().own_domains:
+            actor.require_admin()
 
 
 _only = Prepared(lambda: Installation.objects.all())

@@ -50,7 +50,7 @@ def test_a_full_disk(gateways, model, template):
     assert "database is not available" in refused.json()["error"]
     gate.open()
     until(lambda: "will go on from its last checkpoint" in gateway.output)
-    assert api.get(f"/api/runs/{run}").json()["calls"] == []
+    assert api.get("/api/audit?action=tool.call").json()["results"] == []
 
     filler.unlink()
     until(lambda: api.get(f"/api/runs/{run}").json()["status"] == "done")

@@ -58,7 +58,7 @@ def test_the_real_use_replaces_the_reservation_and_a_failure_costs_nothing(owner
     owner.chat()
     model.otherwise = Failure(500)
     owner.chat()
-    assert budgets.spent(Budget.objects.get(scope="installation")) == (110, 0)
+    assert list(budgets.spent(Budget.objects.filter(scope="installation")).values()) == [(110, 0)]
 
 
 def test_one_alert_at_eighty_per_cent(owner):
