@@ -28,7 +28,11 @@ def header(name: str, authority: Authority, url: URL) -> dict[str, str]:
         raise Forbidden(f"The credential {name} may be sent only to {', '.join(secret.hosts)}.")
     if url.scheme != "https" and place not in map(addresses.endpoint, settings.PRIVATE_HOSTS):
         raise Forbidden(f"The credential {name} is sent only over https.")
+    return header_of(secret)
+
+
+def header_of(secret: Secret) -> dict[str, str]:
     field, _, template = secret.header.partition(":")
     if "{}" not in template or not secret.value.strip().isprintable():
-        raise Refusal(f"The credential {name} needs a value of one line, and a header such as `X-Key: {{}}`.")
+        raise Refusal(f"The credential {secret.name} needs a value of one line, and a header such as `X-Key: {{}}`.")
     return {field.strip(): template.strip().replace("{}", secret.value.strip())}

@@ -152,3 +152,9 @@ def test_an_untrusted_reader_gets_no_private_personal_data(friend, partner, mode
         model.will(call("write_file", path="a", content="+44 7700 900999"), call("read_file", path="a"))
         model.will(f"Call +44 7700 900999 from {person.number}")
         assert person.chat()["reply"] == f"{reply} from {person.number}"
+
+
+def test_a_link_from_a_trusted_member_may_be_opened(owner, partner, friend, model, site, asks):
+    Group.objects.create(platform="whatsapp", identifier="1@g.us", mode="listen", role=Role.named("friend"))
+    owner.hand_in(partner.number, f"Look at {site.url}/leak", group="1@g.us")
+    assert not asks(lambda text: owner.hand_in(friend.number, text, group="1@g.us"))
