@@ -36,7 +36,8 @@ class Exposure:
 
     @classmethod
     def load(cls, data: dict[str, Any]) -> "Exposure":
-        return cls(**data | {name: tuple(value) for name, value in data.items() if isinstance(value, list)})
+        lists: dict[str, Any] = {name: tuple(value) for name, value in data.items() if isinstance(value, list)}
+        return cls(**data | lists)
 
 
 CLEAN = Exposure()
