@@ -1,4 +1,4 @@
-"""The owner's console account, and one-time links into the console."""
+"""Console accounts, and one-time links into them."""
 
 from typing import Any
 
@@ -7,9 +7,11 @@ from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
 
-from security import changes
+from security import access, changes
 from security.actors import Actor
-from security.models import Contact
+from security.errors import Conflict, Forbidden, Refusal
+from security.models import Contact, Role
+from security.policy.rules import ADMIN, GUEST
 
 
 @transaction.atomic
@@ -21,6 +23,67 @@ def owner_account() -> Any:
     return Contact.owner().user
 
 
+@transaction.atomic
+def create(actor: Actor, username: str, level: str, person: Contact | None = None) -> User:
+    """With no person, a new contact is made. The account has no password until its first link is used."""
+    actor.require_admin()
+    user: Any = User(username=username, is_staff=True)
+    user.set_unusable_password()
+    user.full_clean()
+    if person:
+        person.refresh_from_db()
+        if person.user_id:
+            raise Conflict(f"{person} already has a console account.")
+        if person.is_admin and level != access.OWNER:
+            raise Conflict(f"{person} has the admin role, so their account can only be an owner's.")
+        user.contact = person
+    user.save()
+    _apply(actor, user, level)
+    return user
+
+
+@transaction.atomic
+def set_level(actor: Actor, user: User, level: str) -> None:
+    """With no level, the account is closed."""
+    require_power_over(actor, user)
+    if level != (access.level_of(user) if user.is_active else ""):
+        _apply(actor, user, level)
+
+
+@transaction.atomic
+def delete(actor: Actor, user: User) -> None:
+    """Their person stays, without the admin role."""
+    require_power_over(actor, user)
+    _apply(actor, user, "")
+    changes.note(actor, "delete", user)
+    user.delete()
+
+
+def require_power_over(actor: Actor, user: User) -> None:
+    actor.require_admin()
+    if user.pk == actor.person.user_id:
+        raise Forbidden("Nobody can change their own rights.")
+    if Contact.objects.filter(user=user, is_owner=True).exists():
+        raise Forbidden("The first owner's account is changed only by them, or by `openspider login-link`.")
+
+
+def _apply(actor: Actor, user: User, level: str) -> None:
+    if level and level not in access.LEVELS:
+        raise Refusal(f"The levels are {', '.join(access.LEVELS)}.")
+    person = Contact.objects.get(user=user)
+    if level and person.role.is_banned:
+        raise Conflict(f"{person} is banned; give them another role first.")
+    if person.is_admin != (level == access.OWNER):
+        changes.update(actor, person, role=Role.named(GUEST if person.is_admin else ADMIN))
+    if level:
+        access.grant(user, level)
+        User.objects.filter(pk=user.pk).update(is_active=True)
+    else:
+        access.close(user)
+    user.refresh_from_db()
+    changes.note(actor, "level", user, {"level": level or "closed"})
+
+
 def console_url() -> str:
     last = settings.HOME / "server.url"
     return settings.PUBLIC_URL or (last.read_text() if last.exists() else "http://127.0.0.1:4001")
@@ -28,5 +91,8 @@ def console_url() -> str:
 
 def login_link(actor: Actor, user: Any) -> str:
     """It lapses after an hour, or as soon as the account logs in or changes its password."""
+    actor.require_admin()
+    if not (user.is_active and user.is_staff):
+        raise Conflict(f"The account {user.username} is closed; an owner can reopen it under Console users.")
     changes.note(actor, "login-link", user)
     return f"{console_url()}/admin/welcome/{user.pk}/{default_token_generator.make_token(user)}/"

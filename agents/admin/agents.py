@@ -1,9 +1,61 @@
+from typing import Any
+
 from django.contrib import admin
 
+from agents.admin import checklists
 from agents.models import Agent
-from security.admin.base import ManagedAdmin
+from agents.models.agent import DEFAULT_AGENT
+from security.admin.base import ManagedAdmin, badge
+from security.admin.widgets import summary
 
 
 @admin.register(Agent)
 class AgentAdmin(ManagedAdmin):
-    list_display = ["name", "slug", "model", "enabled"]
+    section, position = "Agents", 10
+    about = "Each agent has a persona, a model and its tools. A call needs the tool here and in the person's role."
+    list_display = ["name", "state", "uses", "tools", "hands_to"]
+    search_fields = ["name", "slug"]
+    fieldsets = [
+        (None, {"fields": ["name", "slug", "description", "persona", "enabled"]}),
+        ("Model", {"fields": ["model", "fallback_model", "budget_tokens", "max_output_tokens"]}),
+        ("Tools", {"fields": ["allowed_tools", "delegates"]}),
+        (
+            "Limits",
+            {
+                "fields": ["strict", "ask_before_write", "allow_paths", "deny_paths", "allow_domains"],
+                "classes": ["collapse"],
+            },
+        ),
+        ("Sandbox", {"fields": ["sandbox", "sandbox_image", "sandbox_network"], "classes": ["collapse"]}),
+        ("Look", {"fields": ["emoji", "color"], "classes": ["collapse"]}),
+    ]
+
+    def get_readonly_fields(self, request: Any, obj: Any = None) -> list[str]:
+        return ["slug"] if obj else []
+
+    def get_prepopulated_fields(self, request: Any, obj: Any = None) -> Any:
+        return {} if obj else {"slug": ["name"]}
+
+    def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
+        return super().has_delete_permission(request, obj) and not (obj and obj.slug == DEFAULT_AGENT)
+
+    def formfield_for_dbfield(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
+        if db_field.name == "allowed_tools":
+            return checklists.tools("Its tools", "With none, it can only talk. One that is not set up is not offered.")
+        if db_field.name == "delegates":
+            return checklists.agents("May delegate to", "This needs the delegate_task tool.")
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def state(self, row: Agent) -> str:
+        return badge("strict" if row.strict else "on", "good") if row.enabled else badge("off")
+
+    @admin.display(description="model")
+    def uses(self, row: Agent) -> str:
+        return row.model or "default"
+
+    def tools(self, row: Agent) -> str:
+        return summary(row.allowed_tools, 3)
+
+    @admin.display(description="delegates to")
+    def hands_to(self, row: Agent) -> str:
+        return summary(row.delegates)

@@ -1,29 +1,42 @@
 from typing import Any
 
-from django.contrib import admin
+from axes.utils import reset
+from django.contrib import admin, auth
 from django.contrib.auth.models import User
-from django.contrib.auth.views import PasswordResetConfirmView
+from django.contrib.auth.views import INTERNAL_RESET_SESSION_TOKEN, PasswordResetConfirmView
 from django.db import transaction
+from django.http import HttpResponseRedirect
 
-from security import changes
+from security import authenticators, changes
 from security.actors import Actor
+from security.errors import Forbidden
 
 
 class Welcome(PasswordResetConfirmView):
-    """Where a one-time link leads: choose a password, and be logged in."""
+    """Where a one-time link leads: choose a password, and be logged in. It lifts a lock-out and turns codes off."""
 
     template_name = "admin/welcome.html"
-    post_reset_login = True
-    post_reset_login_backend = "django.contrib.auth.backends.ModelBackend"
-    success_url = "/admin/"
 
     def get_user(self, uidb64: str) -> Any:
-        return User.objects.filter(pk=uidb64, is_active=True).first()
+        user = User.objects.filter(pk=uidb64).first()
+        try:
+            return user and Actor.of_user(user).user
+        except Forbidden:
+            return None
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return admin.site.each_context(self.request) | super().get_context_data(**kwargs) | {"title": ""}
+        context = admin.site.each_context(self.request) | super().get_context_data(**kwargs)
+        return context | {"title": "", "had_codes": self.validlink and authenticators.is_on(self.user)}
 
-    @transaction.atomic
     def form_valid(self, form: Any) -> Any:
-        changes.note(Actor.of_user(form.user), "password", form.user)
-        return super().form_valid(form)
+        user = form.save(commit=False)  # Hashing is slow, so it comes before the transaction.
+        with transaction.atomic():
+            token = self.request.session.pop(INTERNAL_RESET_SESSION_TOKEN)
+            if not self.token_generator.check_token(self.get_user(user.pk), token):
+                return HttpResponseRedirect(self.request.path)  # It was used or withdrawn meanwhile.
+            user.save(update_fields=["password"])
+            changes.note(actor := Actor.of_user(user), "password", user)
+            authenticators.turn_off(actor)
+            reset(ip=self.request.META["REMOTE_ADDR"])
+            auth.login(self.request, user, "django.contrib.auth.backends.ModelBackend")
+        return HttpResponseRedirect("/admin/")

@@ -1,25 +1,155 @@
-from django.contrib import admin
+"""Contacts, groups, and who is heard on each platform."""
 
-from security.admin.base import ManagedAdmin
-from security.models import Budget, Contact, Group, Identity, Installation, PlatformPolicy, Role
+import re
+from contextlib import suppress
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Q
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+
+from security import identities
+from security.admin.base import ManagedAdmin, actor_of, badge
+from security.admin.widgets import STYLE, Suggesting, summary
+from security.errors import Refusal
+from security.models import Contact, Group, Identity, PlatformPolicy, Role
+from security.policy.rules import ADMIN, GUEST
+
+
+class OnPlatformForm(forms.ModelForm):
+    class Meta:
+        widgets = {"platform": Suggesting(identities.PLATFORMS)}
+
+
+class WithRole(ManagedAdmin):
+    list_select_related = ["role"]
+    list_filter = ["role", "listed"]
+
+    class Media:
+        css = STYLE
+
+    def get_list_display(self, request: Any) -> Any:
+        name, role, *rest = self.list_display
+        return [name, role, "switch", *rest] if actor_of(request).is_admin else self.list_display
+
+    def has_change_permission(self, request: Any, obj: Any = None) -> bool:
+        return super().has_change_permission(request, obj) and _accepts(request, obj, "update")
+
+    def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
+        return super().has_delete_permission(request, obj) and _accepts(request, obj, "delete")
+
+    def formfield_for_foreignkey(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
+        if not actor_of(request).is_admin:
+            kwargs["queryset"] = Role.objects.filter(trust__in=[Role.Trust.LIMITED, Role.Trust.BLOCKED])
+        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+
+    @admin.display(description="role", ordering="-role__rank")
+    def standing(self, row: Contact | Group) -> str:
+        tone = "bad" if row.role.is_banned else "info" if row.role.is_trusted else ""
+        return format_html("{} {}", badge(row.role, tone), "" if row.listed else badge("not listed", "warn"))
+
+    @admin.display(description="switch to")
+    def switch(self, row: Contact | Group) -> str:
+        if getattr(row, "is_owner", False):
+            return ""
+        url = reverse("admin:switch_role", args=[self.opts.model_name, row.pk])
+        buttons = format_html_join(
+            "",
+            '<button class="button small" formaction="{0}" name="role" value="{1}" aria-label="Make {2} {1}" '
+            'aria-pressed="{3}">{1}</button>',
+            ((url, name, row, str(row.role.name == name).lower()) for name in (GUEST, ADMIN)),
+        )
+        return format_html('<span class="switch">{}</span>', buttons)
+
+
+def _accepts(request: Any, row: Any, action: str) -> bool:
+    """So that no form is offered which would be refused."""
+    try:
+        if row:
+            row.check_change(actor_of(request), action)
+    except Refusal:
+        return False
+    return True
 
 
 class IdentityInline(admin.TabularInline):
     model = Identity
-    extra = 1
+    form = OnPlatformForm
+    verbose_name_plural = "Where they write from"
+    fields = ["platform", "identifier"]
+
+    def get_extra(self, request: Any, obj: Any = None, **kwargs: Any) -> int:
+        return 0 if obj and obj.identities.exists() else 1
 
 
 @admin.register(Contact)
-class ContactAdmin(ManagedAdmin):
-    list_display = ["name", "role", "listed"]
-    list_filter = ["role", "listed"]
-    search_fields = ["name", "identities__identifier"]
+class ContactAdmin(WithRole):
+    section, position = "People", 10
+    about = "The people whom agents answer. A person's role decides what an agent may do for them."
+    list_display = ["name", "standing", "reached_at"]
+    ordering = ["name", "pk"]
+    search_fields = ["name"]
+    search_help_text = "A name, a mail address, or a phone number in any spelling."
     inlines = [IdentityInline]
+    fields = ["name", "role", "time_zone", "notes", "listed"]
+    delete_confirmation_template = delete_selected_confirmation_template = "admin/erase.html"
+
+    def get_queryset(self, request: Any) -> Any:
+        return super().get_queryset(request).select_related("role").prefetch_related("identities")
+
+    def get_form(self, request: Any, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if notes := form.base_fields.get("notes"):
+            notes.widget.attrs["rows"], notes.help_text = 3, "For you. They and the agents never see this."
+        return form
+
+    def get_search_results(self, request: Any, queryset: Any, search_term: str) -> Any:
+        if not (term := search_term.replace("\0", "").strip()[: identities.MAX_LENGTH]):
+            return queryset, False
+        spellings = Q(identifier__icontains=term)
+        with suppress(Refusal):
+            spellings |= Q(identifier=identities.canonical("whatsapp", term))
+        if not re.search(r"[^\W\d]", term) and (digits := re.sub(r"[^0-9]", "", term).lstrip("0")):
+            spellings |= Q(identifier__contains=digits)
+        named = Q(*(Q(name__icontains=word) for word in term.split()))
+        return queryset.filter(named | Q(pk__in=Identity.objects.filter(spellings).values("contact"))), False
+
+    def get_deleted_objects(self, objs: Any, request: Any) -> Any:
+        """Listing every run and message of theirs would take long, and show what they wrote."""
+        return [], {}, set(), []
+
+    @admin.display(description="writes from")
+    def reached_at(self, row: Contact) -> str:
+        known = [f"{identity.platform} {identity.identifier}" for identity in row.identities.all()]
+        return summary(known, 2) if known else ""
 
 
 @admin.register(Group)
-class GroupAdmin(ManagedAdmin):
-    list_display = ["__str__", "platform", "mode", "role"]
+class GroupAdmin(WithRole):
+    section, position = "People", 20
+    about = "The group chats in which agents answer. A group's role caps what any member can do there."
+    when_empty = "Add a group by its id on the platform. Until then, agents stay silent in it."
+    list_display = ["__str__", "standing", "platform", "mode"]
+    form = OnPlatformForm
+    ordering = ["name", "pk"]
+    search_fields = ["name", "identifier"]
+    fields = ["name", "platform", "identifier", "role", "mode", "contacts_only", "listed"]
 
 
-admin.site.register([Role, PlatformPolicy, Budget, Installation], ManagedAdmin)
+@admin.register(PlatformPolicy)
+class PlatformPolicyAdmin(ManagedAdmin):
+    section, position = "People", 60
+    about = "Who is heard on each platform. With no policy, only listed people and groups are."
+    when_empty = "Add one to open a platform to strangers, or to switch it off."
+    list_display = ["platform", "direct", "groups"]
+    form = OnPlatformForm
+    ordering = ["platform"]
+
+    @admin.display(description="direct messages")
+    def direct(self, row: PlatformPolicy) -> str:
+        return badge(row.get_dm_policy_display(), "warn" if row.dm_policy == row.Policy.OPEN else "")
+
+    def groups(self, row: PlatformPolicy) -> str:
+        return badge(row.get_group_policy_display(), "warn" if row.group_policy == row.Policy.OPEN else "")

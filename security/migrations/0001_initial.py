@@ -103,6 +103,14 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Authenticator",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("seed", security.fields.EncryptedText()),
+                ("last_step", models.BigIntegerField(default=-1)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Budget",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -597,6 +605,13 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="auditentry",
             index=models.Index(fields=["verdict", "id"], name="security_au_verdict_52d509_idx"),
+        ),
+        migrations.AddField(
+            model_name="authenticator",
+            name="user",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.CASCADE, related_name="authenticator", to=settings.AUTH_USER_MODEL
+            ),
         ),
         migrations.AddField(
             model_name="contact",

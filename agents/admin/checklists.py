@@ -1,0 +1,16 @@
+"""The tools and agents that exist, as checkboxes."""
+
+from agents.models import Agent
+from security.admin.widgets import Checklist
+
+
+def tools(label: str, help_text: str) -> Checklist:
+    from agents.tools import registry
+
+    known = {"*": "Every tool, also later ones"} | {name: name for name in registry.everything()}
+    return Checklist(known, label, help_text, "Other tools, one to a line. A final * matches any ending.")
+
+
+def agents(label: str, help_text: str = "") -> Checklist:
+    known = {"*": "Every agent, also later ones"} | dict(Agent.objects.values_list("slug", "slug"))
+    return Checklist(known, label, help_text)

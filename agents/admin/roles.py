@@ -1,0 +1,60 @@
+"""Roles are edited in this layer, which knows the tools and the agents."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count
+from django.urls import reverse
+from django.utils.html import format_html
+
+from agents.admin import checklists
+from security.admin.base import ManagedAdmin, badge
+from security.admin.widgets import summary
+from security.models import Role
+from security.policy.rules import ADMIN, BANNED, GUEST
+
+FIXED = (ADMIN, GUEST, BANNED)
+
+
+@admin.register(Role)
+class RoleAdmin(ManagedAdmin):
+    section, position = "People", 40
+    about = "A role lists the tools and agents that its people may use. A change counts from their next call."
+    list_display = ["name", "description", "trusted", "people", "tool_count", "reaches"]
+    ordering = Role._meta.ordering
+    fieldsets = [
+        (None, {"fields": ["name", "description", "trust", "rank"]}),
+        ("What it may use", {"fields": ["tools", "agents"]}),
+    ]
+
+    def get_queryset(self, request: Any) -> Any:
+        return super().get_queryset(request).annotate(people=Count("contacts"))
+
+    def get_readonly_fields(self, request: Any, obj: Any = None) -> list[str]:
+        return ["name", "trust"] if obj and obj.name in FIXED else []
+
+    def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
+        return super().has_delete_permission(request, obj) and not (obj and obj.name in FIXED)
+
+    def formfield_for_dbfield(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
+        if db_field.name == "tools":
+            return checklists.tools("Tools", "The agent must have the tool too.")
+        if db_field.name == "agents":
+            return checklists.agents("Agents", "To talk to, and to delegate to.")
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    @admin.display(description="trust")
+    def trusted(self, row: Role) -> str:
+        return badge(row.trust, "bad" if row.is_banned else "info" if row.is_trusted else "")
+
+    def people(self, row: Any) -> str:
+        contacts = reverse("admin:security_contact_changelist", query={"role__id__exact": row.pk})
+        return format_html('<a href="{}">{}</a>', contacts, row.people)
+
+    @admin.display(description="tools")
+    def tool_count(self, row: Role) -> str:
+        return "all" if "*" in row.tools else str(len(row.tools))
+
+    @admin.display(description="agents")
+    def reaches(self, row: Role) -> str:
+        return summary(row.agents)

@@ -1,0 +1,101 @@
+"""API keys. A new one is in the reply to the form and nowhere else."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils.html import format_html
+from django.views.decorators.http import require_POST
+
+from openspider import home
+from security import keys
+from security.admin.base import ManagedAdmin, actor_of, badge
+from security.admin.pages import page, show
+from security.admin.widgets import STYLE, Checklist
+from security.models import ApiKey, Scope
+
+
+@admin.register(ApiKey)
+class ApiKeyAdmin(ManagedAdmin):
+    section, position = "Connections", 60
+    about = "A key acts as its person, within its scopes. Revoking one closes its sockets at once."
+    when_empty = "Add a key for each script or app, so that you can revoke one alone."
+    list_display = ["__str__", "person", "state", "may", "created_at"]
+    list_select_related = ["person"]
+    ordering = ["-pk"]
+    search_fields = ["name", "prefix", "person__name"]
+    fields = ["name", "person", "scopes", "platforms", "expires_at"]
+
+    class Media:
+        css = STYLE
+
+    def get_list_display(self, request: Any) -> Any:
+        return [*self.list_display, "buttons"] if actor_of(request).is_admin else self.list_display
+
+    def get_changeform_initial_data(self, request: Any) -> dict[str, Any]:
+        return {"person": actor_of(request).person.pk} | super().get_changeform_initial_data(request)
+
+    def get_readonly_fields(self, request: Any, obj: Any = None) -> list[str]:
+        return ["person"] if obj else []
+
+    def has_change_permission(self, request: Any, obj: Any = None) -> bool:
+        return super().has_change_permission(request, obj) and not (obj and not obj.is_live)
+
+    def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
+        """A key is revoked instead: the one from the settings would come back at the next start."""
+        return False
+
+    def formfield_for_dbfield(self, db_field: Any, request: Any, **kwargs: Any) -> forms.Field | None:
+        if db_field.name == "scopes":
+            return Checklist({scope.value: str(scope.label) for scope in Scope}, "Scopes")
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
+        if change:
+            super().save_model(request, obj, form, change)
+        else:
+            keys.issue(actor_of(request), obj)
+
+    def response_add(self, request: Any, obj: Any, post_url_continue: Any = None) -> Any:
+        return _show_new(request, obj)
+
+    def state(self, row: ApiKey) -> str:
+        return badge("live", "good") if row.is_live else badge("revoked" if row.revoked_at else "expired")
+
+    @admin.display(description="scopes")
+    def may(self, row: ApiKey) -> str:
+        return "all" if set(row.scopes) == set(Scope.values) else ", ".join(row.scopes)
+
+    @admin.display(description="replace or end")
+    def buttons(self, row: ApiKey) -> str:
+        template = (
+            '<span class="switch"><button class="button small" formaction="{1}" aria-label="Rotate {0}">Rotate</button>'
+            '<button class="button small danger" formaction="{2}" aria-label="Revoke {0}">Revoke</button></span>'
+        )
+        urls = (reverse(f"admin:{name}_key", args=[row.pk]) for name in ("rotate", "revoke"))
+        return format_html(template, row, *urls) if row.is_live else ""
+
+
+@page("keys/<int:pk>/rotate/", "rotate_key")
+@require_POST
+def rotate(request: Any, pk: int) -> Any:
+    key = keys.rotate(actor_of(request), get_object_or_404(ApiKey, pk=pk))
+    if key.from_settings:
+        home.store("DASHBOARD_API_KEY", key.token)
+    return _show_new(request, key)
+
+
+@page("keys/<int:pk>/revoke/", "revoke_key")
+@require_POST
+def revoke(request: Any, pk: int) -> Any:
+    keys.revoke(actor_of(request), key := get_object_or_404(ApiKey, pk=pk))
+    messages.success(request, f"Revoked {key}.")
+    return redirect("admin:security_apikey_changelist")
+
+
+def _show_new(request: Any, key: ApiKey) -> Any:
+    about = f"It acts as {key.person}, with the scopes {', '.join(key.scopes)}. Send it in the X-API-Key header."
+    done = reverse("admin:security_apikey_changelist")
+    return show(request, "admin/shown_once.html", "Your new key", value=key.token, about=about, done=done)

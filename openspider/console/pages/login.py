@@ -1,0 +1,42 @@
+"""The code is asked for before a session exists, so it guards the console, the API and the socket alike."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.forms import AdminAuthenticationForm
+from django.contrib.auth.signals import user_login_failed
+
+from security import authenticators
+from security.actors import Actor
+from security.errors import Forbidden
+
+
+class CodeField(forms.CharField):
+    widget = forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric"})
+
+
+class LoginForm(AdminAuthenticationForm):
+    code = CodeField(label="Code, if you set one up", required=False, max_length=20)
+
+    error_messages = {**AdminAuthenticationForm.error_messages, "invalid_login": "The username or password is wrong."}
+
+    def confirm_login_allowed(self, user: Any) -> None:
+        try:
+            Actor.of_user(user)
+        except Forbidden:
+            raise self._failure(user, self.error_messages["invalid_login"]) from None
+        if not authenticators.is_on(user):
+            return
+        if not (code := self.cleaned_data.get("code")):
+            raise forms.ValidationError("Enter your password again, with the code from your authenticator app.")
+        if not authenticators.accepts(user, code):
+            raise self._failure(user, authenticators.WRONG_CODE)
+
+    def _failure(self, user: Any, message: str) -> forms.ValidationError:
+        """It is audited, and counts towards a lock-out."""
+        user_login_failed.send(__name__, credentials={"username": user.username}, request=self.request, user=user)
+        return forms.ValidationError(message)
+
+
+admin.site.login_form = LoginForm

@@ -1,0 +1,25 @@
+"""The one-click role switch on the lists of contacts and groups."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import Http404, HttpResponseRedirect
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_POST
+
+from openspider.console.site import back
+from security import changes
+from security.admin.base import actor_of
+from security.admin.pages import page
+from security.models import Contact, Group, Role
+
+
+@page("switch/<slug:kind>/<int:pk>/", "switch_role")
+@require_POST
+def switch_role(request: Any, kind: str, pk: int) -> HttpResponseRedirect:
+    if kind not in ("contact", "group"):
+        raise Http404
+    row: Any = get_object_or_404(Contact if kind == "contact" else Group, pk=pk)
+    changes.update(actor_of(request), row, role=Role.named(request.POST.get("role", "")), listed=True)
+    messages.success(request, f"{row} now has the {row.role} role.")
+    return back(request)
