@@ -105,7 +105,7 @@ def spent(budgets: Iterable[Budget]) -> dict[int, Amount]:
     for period in {periods[budget.period] for budget in budgets if budget.scope == Budget.Scope.ROLE_MEMBER}:
         prefix = f"{period}/person:"
         role = Contact.objects.filter(pk=Cast(Substr(OuterRef("key"), len(prefix) + 1), BigIntegerField()))
-        people = Spend.objects.filter(key__startswith=prefix).exclude(key__contains="/alert:")
+        people = Spend.objects.filter(key__gt=f"{prefix}0", key__lt=f"{prefix}a").exclude(key__contains="/alert:")
         for role_id, *used in people.values_list(Subquery(role.values("role_id")), "tokens", "microdollars"):
             amounts.setdefault(f"{period}/role_member:{role_id}", []).append(Amount(*used))
     return {

@@ -117,11 +117,11 @@ def _result(response: Response, *, status: bool) -> Result:
         parts.append(f"This is a file of type {kind[:100]}, which cannot be read as text.")
     if response.truncated:
         parts.insert(0, f"Only the first {len(response.body):,} bytes were read.")
-    exposure = Exposure(sources=(response.url.raw_host or "",), links=_own(links, response.url))
+    exposure = Exposure(sources=(response.url.raw_host or "",), links=own_links(links, response.url))
     return Result("\n\n".join(parts), exposure, failed=response.status >= 400)
 
 
-def _own(links: Iterable[str], page: URL) -> tuple[str, ...]:
+def own_links(links: Iterable[str], page: URL) -> tuple[str, ...]:
     """The links that have their page's origin."""
     found = []
     for link in links:
