@@ -28,15 +28,19 @@ _by_key = Prepared(lambda key: Conversation.objects.filter(key=key))
 _by_id = Prepared(lambda pk: Conversation.objects.filter(pk=pk))
 
 
+def key(person: Contact, group: Group | None, ceiling: Role | None, agent: str, name: str) -> str:
+    """A capped request gets a conversation of its own, so that it cannot read what was said with full rights."""
+    rows = (None if group else person, group, ceiling)
+    return crypto.keyed_hash("conversation", orjson.dumps([row and row.pk for row in rows] + [agent, name]))
+
+
 def conversation(person: Contact, group: Group | None, ceiling: Role | None, agent: str, name: str) -> Conversation:
-    """Find or start one. A capped request gets its own, so that it cannot read what was said with full rights."""
-    owner = None if group else person
-    key = crypto.keyed_hash(
-        "conversation", orjson.dumps([row and row.pk for row in (owner, group, ceiling)] + [agent, name])
-    )
-    found = _by_key.first(key)
+    """Find or start one."""
+    wanted = key(person, group, ceiling, agent, name)
+    found = _by_key.first(wanted)
     if found is None:
-        prepared.insert(found := Conversation(key=key, person=owner, group=group, agent=agent, name=name))
+        found = Conversation(key=wanted, person=None if group else person, group=group, agent=agent, name=name)
+        prepared.insert(found)
     return found
 
 
