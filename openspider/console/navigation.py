@@ -6,8 +6,10 @@ from typing import Any, get_args
 from django.urls import reverse
 from django.utils.text import capfirst
 
+from openspider.console import needs
 from security.admin.base import actor_of
 from security.admin.pages import PAGES, Section
+from security.models import Installation
 
 
 @dataclass(order=True)
@@ -19,12 +21,11 @@ class Link:
 
 
 def navigation(site: Any, request: Any) -> dict[str, Any]:
-    root = reverse("admin:index")
-    links = [Link(0, "Overview", root, "Today")]
-    links += [
+    root, actor = reverse("admin:index"), actor_of(request)
+    links = [
         Link(page.position, page.title, root + page.route, page.section)
         for page in PAGES
-        if page.section and page.allowed(actor_of(request))
+        if page.section and page.allowed(actor)
     ]
     for model, page in site._registry.items():
         if page.has_module_permission(request) and page.has_view_permission(request):
@@ -36,6 +37,9 @@ def navigation(site: Any, request: Any) -> dict[str, Any]:
     ]
     sections = [(name, sorted(link for link in links if link.section == name)) for name in get_args(Section)]
     return {
+        "waiting": needs.approvals(actor).count() + needs.strangers(actor).count(),
+        "paused": Installation.load().paused,
+        "may_pause": actor.can("update", Installation),
         "sections": [(name, members) for name, members in sections if members],
         "here": max(above, key=lambda link: len(link.url), default=None),
     }

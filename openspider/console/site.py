@@ -1,9 +1,10 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied, ValidationError
-from django.http import HttpResponseBase, HttpResponseRedirect
-from django.urls import path, re_path, reverse
+from django.core.exceptions import ValidationError
+from django.http import HttpResponseBase, HttpResponseRedirect, JsonResponse
+from django.template.response import TemplateResponse
+from django.urls import path, re_path, resolve, reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from security.errors import Forbidden, Refusal, sentence
@@ -40,12 +41,21 @@ class Console(admin.AdminSite):
         context = {"site_title": self.site_title, "site_header": self.site_header, "has_permission": admitted}
         return context | {"is_popup": False} | (navigation(self, request) if admitted else {})
 
+    def catch_all_view(self, request: Any, url: str) -> Any:
+        if not url.endswith("/") and resolve(f"{request.path_info}/").url_name:
+            return HttpResponseRedirect(request.get_full_path(force_append_slash=True))
+        return _dead_end(request, "Nothing to show", "There is no such page.", 404)
+
     def app_index(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         return HttpResponseRedirect(reverse("admin:index"))
 
 
-def back(request: Any) -> HttpResponseRedirect:
-    """To the page that a form was posted from."""
+def back(request: Any, news: str = "") -> HttpResponseBase:
+    """To the page that a form was posted from. A script is there already."""
+    if "X-Requested-With" in request.headers:
+        return JsonResponse({})
+    if news:
+        messages.success(request, news)
     origin = request.headers.get("Referer", "")
     return HttpResponseRedirect(
         origin if url_has_allowed_host_and_scheme(origin, request.get_host()) else reverse("admin:index")
@@ -57,11 +67,21 @@ def _guarded(page: Any) -> Any:
 
     def view(request: Any, **kwargs: Any) -> HttpResponseBase:
         if not page.allowed(actor_of(request)):
-            raise PermissionDenied
+            return _dead_end(request, "Not for this account", "Ask the owner if you need this page.", 403)
         try:
             return page.view(request, **kwargs)
         except (Refusal, ValidationError) as error:
+            status = getattr(error, "status", 400)
+            if "X-Requested-With" in request.headers:
+                return JsonResponse({"error": sentence(error)}, status=status)
+            if request.method != "POST":
+                return _dead_end(request, "Nothing to show", sentence(error), status)
             messages.error(request, sentence(error))
-            return back(request) if request.method == "POST" else HttpResponseRedirect(reverse("admin:index"))
+            return back(request)
 
     return view
+
+
+def _dead_end(request: Any, title: str, why: str, status: int) -> HttpResponseBase:
+    context = admin.site.each_context(request) | {"title": title, "why": why}
+    return TemplateResponse(request, "console/dead_end.html", context, status=status)

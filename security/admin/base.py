@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlencode
 
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
@@ -72,6 +73,18 @@ class Page(admin.ModelAdmin):
 
     def delete_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._reporting(super().delete_view, request, *args, **kwargs)
+
+    def history_view(self, request: Any, object_id: str, extra_context: Any = None) -> HttpResponse:
+        return HttpResponseRedirect(f"/admin/audit/?{urlencode({'target': f'{self.opts.model_name}:{object_id}'})}")
+
+    def response_post_save_add(self, request: Any, obj: Any) -> HttpResponse:
+        return self._back_to_setup(request) or super().response_post_save_add(request, obj)
+
+    def response_post_save_change(self, request: Any, obj: Any) -> HttpResponse:
+        return self._back_to_setup(request) or super().response_post_save_change(request, obj)
+
+    def _back_to_setup(self, request: Any) -> HttpResponse | None:
+        return HttpResponseRedirect("/admin/") if "setup" in request.GET else None
 
     def _reporting(self, view: Any, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         with reporting(request):

@@ -1,0 +1,71 @@
+"""Sums new model calls and verdicts into `Tally` rows, after the fact, so that a turn pays nothing for it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents.models import ModelCall
+from agents.models.tallies import TallyCursor
+from security.models import AuditEntry
+
+BATCH = 2000
+SUMS = ("count", "tokens", "microdollars", "unpriced")
+
+Share = tuple[str, str, dict[str, int]]  # Kind, key, and what the row adds.
+
+
+def catch_up() -> bool:
+    """Count one batch from each source. False if more is left."""
+    cursors = dict(TallyCursor.objects.values_list("source", "last"))
+    calls = ModelCall.objects.values(
+        "id", "at", "person", "agent", "model", "input_tokens", "output_tokens", "microdollars"
+    )
+    verdicts = AuditEntry.objects.filter(action="tool.call").values("id", "at", "verdict")
+    return all([_count("calls", cursors, calls, _of_call), _count("verdicts", cursors, verdicts, _of_verdict)])
+
+
+def _of_call(call: dict[str, Any]) -> Iterator[Share]:
+    cost, tokens = call["microdollars"], call["input_tokens"] + call["output_tokens"]
+    sums = {"count": 1, "tokens": tokens, "microdollars": cost or 0, "unpriced": int(cost is None)}
+    yield "all", "", sums
+    for kind in ("person", "agent", "model"):
+        yield kind, str(call[kind] or ""), sums
+
+
+def _of_verdict(entry: dict[str, Any]) -> Iterator[Share]:
+    yield "verdict", entry["verdict"], {"count": 1}
+
+
+def _count(
+    source: str, cursors: dict[str, int], rows: QuerySet[Any, Any], shares: Callable[[Any], Iterator[Share]]
+) -> bool:
+    # Transactions run one at a time, so ids commit in order and none can appear behind the cursor.
+    last = cursors.get(source, 0)
+    batch = list(rows.filter(id__gt=last).order_by("id")[:BATCH])
+    if not batch:
+        return True
+    totals: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    for row in batch:
+        day = _day(row["at"])
+        for kind, key, sums in shares(row):
+            totals[kind, key, day].update(sums)
+            totals[kind, key, day[:7]].update(sums)
+    with transaction.atomic(), connection.cursor() as cursor:
+        TallyCursor.objects.get_or_create(source=source, defaults={"last": 0})
+        if TallyCursor.objects.filter(source=source, last=last).update(last=batch[-1]["id"]):  # Else another did it.
+            cursor.executemany(
+                f"INSERT INTO agents_tally (kind, key, period, {', '.join(SUMS)}) VALUES (%s, %s, %s, %s, %s, %s, %s) "
+                "ON CONFLICT (kind, key, period) DO UPDATE SET "
+                + ", ".join(f"{name} = agents_tally.{name} + excluded.{name}" for name in SUMS),
+                [(*key, *(sums[name] for name in SUMS)) for key, sums in totals.items()],
+            )
+    return len(batch) < BATCH
+
+
+def _day(at: datetime) -> str:
+    return at.astimezone(timezone.get_default_timezone()).date().isoformat()

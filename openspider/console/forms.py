@@ -1,0 +1,41 @@
+"""Reading a page's parameters."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.widgets import AutocompleteSelect
+from django.db.models import Model, QuerySet
+
+from agents.models import Run
+from security.errors import NotFound, Refusal
+from security.models import Contact
+
+MAX_ID = 2**63 - 1
+
+
+def id_field() -> forms.IntegerField:
+    return forms.IntegerField(required=False, min_value=0, max_value=MAX_ID, widget=forms.HiddenInput)
+
+
+def person_field(**options: Any) -> forms.ModelChoiceField:
+    picker = AutocompleteSelect(Run._meta.get_field("person"), admin.site)  # type: ignore[arg-type]
+    return forms.ModelChoiceField(Contact.objects.select_related("role"), widget=picker, **options)
+
+
+def read(form: forms.Form) -> dict[str, Any]:
+    if not form.is_valid():
+        raise Refusal(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
+    return form.cleaned_data
+
+
+def one(rows: QuerySet[Any], pk: int) -> Any:
+    row: Model | None = rows.filter(pk=pk).first()
+    if row is None:
+        raise NotFound(f"That {rows.model._meta.verbose_name} is no longer there.")
+    return row
+
+
+def names(ids: Any) -> dict[int, str]:
+    """For rows that name a person by id alone, and so outlive them."""
+    return dict(Contact.objects.filter(pk__in={pk for pk in ids if pk}).values_list("pk", "name"))

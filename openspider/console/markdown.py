@@ -1,0 +1,34 @@
+"""A model's Markdown as HTML that runs nothing and loads nothing: raw HTML stays text, and an image is a link."""
+
+import re
+from typing import Any
+
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return bool(re.match(r"https?://|mailto:", url, re.IGNORECASE))
+
+
+def _link(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
+    link = tokens[index]
+    link.attrs |= {"rel": "noopener noreferrer", "target": "_blank", "title": link.attrs["href"]}
+    return renderer.renderToken(tokens, index, options, env)
+
+
+def _cell(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
+    """Alignment comes as an inline style, which the CSP forbids."""
+    if style := tokens[index].attrs.pop("style", ""):
+        tokens[index].attrs["class"] = style.partition(":")[2]
+    return renderer.renderToken(tokens, index, options, env)
+
+
+_markdown = _Markdown("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"]).disable("image")
+for _name, _rule in (("link_open", _link), ("th_open", _cell), ("td_open", _cell)):
+    _markdown.add_render_rule(_name, _rule)
+
+
+def render(text: str) -> SafeString:
+    return mark_safe(_markdown.render(text))

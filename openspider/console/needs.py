@@ -1,0 +1,45 @@
+"""What waits for a person."""
+
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils import timezone
+
+from security import health
+from security.actors import Actor
+from security.models import Approval, AuditEntry, Installation, Stranger
+from security.models.chain_checks import ChainCheck
+
+
+class Need(NamedTuple):
+    tone: str
+    text: str
+    url: str = ""
+
+
+def approvals(actor: Actor) -> QuerySet[Approval]:
+    rows = Approval.objects.all() if actor.can("view", Approval) else Approval.objects.filter(person=actor.person)
+    return rows.filter(status=Approval.Status.PENDING, expires_at__gt=timezone.now())
+
+
+def strangers(actor: Actor) -> QuerySet[Stranger]:
+    return Stranger.objects.all() if actor.can("view", Stranger) else Stranger.objects.none()
+
+
+def of(actor: Actor) -> list[Need]:
+    found, inbox = [], reverse("admin:inbox")
+    if count := approvals(actor).count():
+        found.append(Need("warn", f"{count} {pluralize(count, 'call waits,calls wait')} for approval", inbox))
+    if count := strangers(actor).count():
+        found.append(
+            Need(
+                "info", f"{count} {pluralize(count, 'stranger is,strangers are')} in quarantine", f"{inbox}#quarantine"
+            )
+        )
+    if actor.can("view", AuditEntry) and (broken := ChainCheck.objects.exclude(problem="").first()):
+        found.append(Need("bad", f"The audit chain is broken. {broken.problem}", reverse("admin:audit")))
+    if actor.can("view", Installation):
+        found += [Need("bad", f"{name}: {part.state}") for name, part in health.components().items() if not part.well]
+    return found

@@ -1,0 +1,131 @@
+"""Who can do what: the grid of roles against tools, and a call tried against the real policy."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpResponseBase
+from django.shortcuts import redirect
+
+from agents.models import Agent, Run
+from agents.models.agent import DEFAULT_AGENT
+from agents.runs import gate
+from agents.tools import registry
+from agents.tools.base import Context, Tool
+from openspider.console.forms import person_field
+from security import changes
+from security.actors import Actor
+from security.admin.base import actor_of
+from security.admin.pages import may, page, show
+from security.models import Group, Role
+from security.policy.authorize import evaluate
+from security.policy.decide import GUEST_EFFECTS, role_grants
+from security.policy.exposure import Exposure
+from security.policy.rules import GUEST, Authority, Decision, Effect, listed
+
+EFFECTS = {
+    Effect.NONE: "Talks",
+    Effect.READ: "Reads",
+    Effect.FETCH: "Reaches the web",
+    Effect.WRITE: "Changes files or notes, and can be undone",
+    Effect.SEND: "Sends to others",
+    Effect.SHARE: "Adds to shared things",
+    Effect.LASTING: "Has a lasting effect",
+}
+CONTEXTS = {
+    "": ("Nothing from outside", Exposure()),
+    "outside": ("Outside text, such as a page or a mail", Exposure(("a page",))),
+    "private": ("Outside text, and private files or notes", Exposure(("a page",), private=True)),
+}
+BLANKS = {"boolean": True, "integer": 1, "number": 1, "array": [], "object": {}}
+
+
+class Trial(forms.Form):
+    person = person_field()
+    group = forms.ModelChoiceField(Group.objects.all(), required=False, empty_label="None: a direct message")
+    agent = forms.ModelChoiceField(Agent.objects.all(), to_field_name="slug", empty_label=None, initial=DEFAULT_AGENT)
+    tool = forms.ChoiceField(choices=lambda: [(name, name) for name in registry.everything()], initial="run_command")
+    arguments = forms.CharField(
+        required=False, widget=forms.Textarea({"rows": 3, "spellcheck": "false"}), help_text="As JSON."
+    )
+    context = forms.ChoiceField(
+        label="The agent has read", required=False, choices=[(key, text) for key, (text, _) in CONTEXTS.items()]
+    )
+    words = forms.CharField(
+        label="The person typed", required=False, help_text="An address that they named is trusted."
+    )
+
+
+@page("access/", "access", "Who can do what", "People", 30, may("view", Role))
+def grid(request: Any) -> HttpResponseBase:
+    actor, tools = actor_of(request), registry.everything()
+    if request.method == "POST":
+        changed = _save(actor, set(request.POST.get("was", "").split()), set(request.POST.getlist("grant")))
+        messages.success(
+            request, f"Saved {', '.join(changed)}. It holds from the next call." if changed else "Nothing changed."
+        )
+        return redirect("admin:access")
+    roles = [role for role in Role.objects.all() if not role.is_banned]
+    cells = {name: [_cell(role, tool) for role in roles] for name, tool in tools.items()}
+    groups = [
+        (title, [(name, cells[name]) for name, tool in tools.items() if tool.effect is effect])
+        for effect, title in EFFECTS.items()
+    ]
+    was = " ".join(cell["value"] for row in cells.values() for cell in row if cell["granted"] and not cell["fixed"])
+    return show(
+        request, "console/access.html", "Who can do what", roles=roles, groups=groups, was=was, edits=actor.is_admin
+    )
+
+
+@page("try/", "try", "Try a call", "People", 35, may("view", Role))
+def try_call(request: Any) -> HttpResponseBase:
+    form = Trial(request.POST or None, initial={"person": actor_of(request).person.pk}, label_suffix="")
+    decision = _decide(**form.cleaned_data) if form.is_valid() else None
+    examples = {name: _example(tool) for name, tool in registry.everything().items()}
+    return show(request, "console/try.html", "Try a call", form=form, decision=decision, examples=examples)
+
+
+def _cell(role: Role, tool: Tool) -> dict[str, Any]:
+    fixed = ""
+    if role.name == GUEST and tool.effect not in GUEST_EFFECTS:
+        fixed = "A guest never gets a tool that writes or sends."
+    elif listed(tool.name, [pattern for pattern in role.tools if pattern.endswith("*")]):
+        fixed = "Granted by a pattern, on the role's own page."
+    return {
+        "value": f"{role.pk}:{tool.name}",
+        "role": role.name,
+        "granted": role_grants(role.rules, tool),
+        "fixed": fixed,
+    }
+
+
+@transaction.atomic
+def _save(actor: Actor, was: set[str], now: set[str]) -> list[str]:
+    """Apply only the boxes that were changed, so that a page left open cannot bring back a withdrawn right."""
+    actor.require_admin()
+    changed = []
+    for role in Role.objects.all():
+        cells = {f"{role.pk}:{name}": name for name in registry.everything()}
+        added, removed = ({cells[cell] for cell in some & cells.keys()} for some in (now - was, was - now))
+        if added or removed:
+            changed.append(changes.update(actor, role, tools=sorted((set(role.tools) | added) - removed)).name)
+    return changed
+
+
+@transaction.atomic
+def _decide(person: Any, group: Any, agent: Agent, tool: str, arguments: str, context: str, words: str) -> Decision:
+    run = Run(person=person, group=group, agent=agent.slug, source="console", words=[words] if words else [])
+    authority = Authority(run.requester.lookup()[1], agent.rules)
+    decision = evaluate(
+        gate.propose(Context(run, person, agent, authority, CONTEXTS[context][1]), tool, arguments).request
+    )
+    transaction.set_rollback(True)  # A tool's guard may audit its own refusal, and this call was never made.
+    return decision
+
+
+def _example(tool: Tool) -> str:
+    properties = tool.schema.get("properties", {})
+    kinds = {name: str(properties.get(name, {}).get("type")) for name in tool.schema.get("required", ())}
+    return json.dumps({name: BLANKS.get(kind, "example") for name, kind in kinds.items()})

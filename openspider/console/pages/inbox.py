@@ -1,0 +1,90 @@
+"""Calls that wait for approval, and strangers who wait to be let in."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db import transaction
+from django.db.models import Prefetch
+from django.http import HttpResponseBase
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from openspider.console import needs
+from openspider.console.forms import one, person_field, read
+from openspider.console.site import back
+from security import approvals, quarantine
+from security.admin.base import actor_of
+from security.admin.pages import everyone, may, page, show
+from security.errors import Refusal
+from security.models import Approval, HeldMessage, Role, Stranger
+from security.models.people import GUEST_ID
+
+PER_PAGE = 10
+
+
+class Admission(forms.Form):
+    role = forms.ModelChoiceField(Role.objects.all(), required=False)
+    contact = person_field(required=False, label="Known person")
+    deliver = forms.BooleanField(required=False)
+
+
+@page("inbox/", "inbox", "Inbox", "Today", 10, everyone)
+def inbox(request: Any) -> HttpResponseBase:
+    actor = actor_of(request)
+    pending = needs.approvals(actor).select_related("person__role").order_by("id")
+    held = Prefetch("messages", HeldMessage.objects.order_by("id")[:1], to_attr="opening")
+    senders = needs.strangers(actor).order_by("-last_seen").prefetch_related(held)
+    asks = Paginator(pending, PER_PAGE).get_page(request.GET.get("asks"))
+    for approval in asks:
+        approval.answerable = approvals.may_answer(actor, approval)  # type: ignore[attr-defined]
+    strangers = Paginator(senders, PER_PAGE).get_page(request.GET.get("senders"))
+    context = {"asks": asks, "strangers": strangers, "sees_strangers": actor.can("view", Stranger)}
+    return show(request, "console/inbox.html", "Inbox", **context)
+
+
+@page("inbox/approvals/<int:pk>/", "answer", allowed=everyone)
+@require_POST
+def answer(request: Any, pk: int) -> HttpResponseBase:
+    approval = approvals.answer(
+        actor_of(request), one(Approval.objects.all(), pk), request.POST.get("answer") == "approve"
+    )
+    return back(request, f"{approval.get_status_display()}: {approval.tool}.")
+
+
+@page("inbox/strangers/<int:pk>/", "stranger", allowed=may("view", Stranger))
+def stranger(request: Any, pk: int) -> HttpResponseBase:
+    actor, sender = actor_of(request), one(Stranger.objects.all(), pk)
+    if request.method == "POST":
+        actor.require("delete", Stranger)
+        with transaction.atomic():
+            outcome = _decide(request, one(Stranger.objects.all(), pk))
+        messages.success(request, outcome)
+        return redirect("admin:inbox")
+    roles = [role for role in Role.objects.all() if not role.is_banned and (actor.is_admin or not role.is_trusted)]
+    context = {"sender": sender, "held": sender.messages.order_by("id"), "roles": roles, "guest": GUEST_ID}
+    context |= {"form": Admission(), "decides": actor.can("delete", Stranger)}
+    return show(request, "console/stranger.html", "A stranger wrote", **context)
+
+
+def _decide(request: Any, sender: Stranger) -> str:
+    actor, given = actor_of(request), read(Admission(request.POST))
+    match request.POST.get("decision"):
+        case "admit":
+            person = quarantine.accept(actor, sender, role=given["role"], deliver=given["deliver"])
+            return f"Admitted {person} as {person.role}."
+        case "link" if given["contact"]:
+            person = quarantine.accept(actor, sender, contact=given["contact"], deliver=given["deliver"])
+            return f"Linked {sender} to {person}."
+        case "ban":
+            person = quarantine.ban(actor, sender)
+            return (
+                f"Banned {sender}."
+                if person.role.is_banned
+                else f"Dropped. That address is {person}'s, who is not banned."
+            )
+        case "dismiss":
+            quarantine.dismiss(actor, sender)
+            return "Dropped. If they write again, they will be back here."
+    raise Refusal("Choose the person whom this sender is.")

@@ -1,0 +1,71 @@
+"""The first page: what needs a person now, what is being spent, and the pause switch."""
+
+from typing import Any
+
+from django.db import transaction
+from django.http import HttpResponseBase
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from agents import tallies
+from agents.models import ModelCall
+from agents.models.tallies import Tally
+from openspider.console import charts, needs
+from openspider.console.pages import runs, setup
+from openspider.console.site import back
+from security import budgets, changes
+from security.admin.base import actor_of
+from security.admin.pages import everyone, may, page, show
+from security.models import AuditEntry, Budget, Installation
+
+DAYS, BUDGETS, RUNS = 14, 4, 6
+VERDICTS = {"allow": ("good", "allowed"), "ask": ("warn", "asked"), "deny": ("bad", "denied")}
+
+
+@page("", "index", "Overview", "Today", 0, everyone)
+def overview(request: Any) -> HttpResponseBase:
+    actor, today = actor_of(request), timezone.localdate()
+    context = {
+        "needs": needs.of(actor),
+        "setup": setup.checklist(actor) if actor.is_admin else None,
+        "runs": runs.listed(actor, runs.visible(actor)[:RUNS]),
+        "counting": not tallies.catch_up(),
+    }
+    if actor.can("view", AuditEntry):
+        context |= _verdicts(charts.days(today, DAYS))
+    if actor.can("view", ModelCall):
+        context["today"] = Tally.objects.filter(kind="all", key="", period=today.isoformat()).first() or Tally()
+    if actor.can("view", Budget):
+        context["budgets"] = [
+            _meter(row) for row in Budget.objects.select_related("role", "person").order_by("pk")[:BUDGETS]
+        ]
+    return show(request, "console/overview.html", "Overview", **context)
+
+
+@page("pause/", "pause", allowed=may("update", Installation))
+@require_POST
+def pause(request: Any) -> HttpResponseBase:
+    paused = request.POST.get("paused") != "no"
+    with transaction.atomic():
+        changes.update(actor_of(request), Installation.load(), paused=paused)
+    return back(request, "" if paused else "Resumed. Whatever was kept goes on now.")
+
+
+def _verdicts(days: list[Any]) -> dict[str, Any]:
+    rows = Tally.objects.filter(kind="verdict", key__in=VERDICTS, period__in=[day.isoformat() for day in days])
+    counts = {(period, key): count for period, key, count in rows.values_list("period", "key", "count")}
+    bars, audit = [], reverse("admin:audit")
+    for day in days:
+        parts = {tone: counts.get((day.isoformat(), verdict), 0) for verdict, (tone, _) in VERDICTS.items()}
+        caption = ", ".join(f"{parts[tone]:,} {word}" for tone, word in VERDICTS.values())
+        bars.append(charts.Bar(day, parts, caption, f"{audit}?action=tool.call&since={day}&until={day}"))
+    legend = [(verdict, tone, word, sum(bar.parts[tone] for bar in bars)) for verdict, (tone, word) in VERDICTS.items()]
+    return {"chart": charts.chart(bars), "legend": legend}
+
+
+def _meter(budget: Budget) -> dict[str, Any]:
+    used = budgets.spent(budget)
+    share = min(budgets.share(budget, used), 1)
+    tone = "bad" if share == 1 else "warn" if share >= budgets.ALERT_AT else "info"
+    return {"budget": budget, "used": used, "percent": round(share * 100), "tone": tone}

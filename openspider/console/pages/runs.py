@@ -1,0 +1,99 @@
+"""Every run, and the story of one."""
+
+from typing import Any
+
+from django import forms
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from django.views.decorators.http import require_POST
+
+from agents.models import Run
+from agents.runs import lifecycle, reports
+from openspider.console import timeline
+from openspider.console.forms import id_field, names, one, read
+from openspider.console.site import back
+from security.actors import Actor
+from security.admin.base import actor_of
+from security.admin.pages import everyone, page, show
+from security.errors import Refusal
+from security.models.workspaces import WorkspaceChange
+from security.workspace import actions
+
+PER_PAGE = 25
+DIFF_TONES = {"+": "good", "-": "bad", "@": "info"}
+
+
+class Filters(forms.Form):
+    status = forms.ChoiceField(choices=Run.Status.choices, required=False)
+    person = id_field()
+    before = id_field()
+
+
+def visible(actor: Actor) -> QuerySet[Run]:
+    runs = Run.objects.order_by("-id").defer("messages", "words")
+    return (runs if actor.can("view", Run) else runs.filter(person=actor.person)).filter(depth=0)
+
+
+def listed(actor: Actor, runs: QuerySet[Run]) -> list[dict[str, Any]]:
+    """Without other people's words, since reading those is audited."""
+    rows = list(runs.values("id", "person", "agent", "source", "status", "tool_calls", "created_at", "text"))
+    people = names(row["person"] for row in rows)
+    return [
+        row | {"name": people.get(row["person"]), "text": row["text"][:200] if row["person"] == actor.person.pk else ""}
+        for row in rows
+    ]
+
+
+@page("runs/", "runs", "Runs", "Activity", 10, everyone)
+def run_list(request: Any) -> HttpResponseBase:
+    actor, given = actor_of(request), read(Filters(request.GET))
+    conditions = {"status": given["status"], "person": given["person"], "id__lt": given["before"]}
+    rows = listed(
+        actor, visible(actor).filter(**{name: value for name, value in conditions.items() if value})[: PER_PAGE + 1]
+    )
+    older = rows[PER_PAGE - 1]["id"] if len(rows) > PER_PAGE else None
+    return show(
+        request, "console/runs.html", "Runs", runs=rows[:PER_PAGE], older=older, statuses=Run.Status.values, **given
+    )
+
+
+@page("runs/<int:pk>/", "run", allowed=everyone)
+def run_page(request: Any, pk: int) -> HttpResponseBase:
+    actor = actor_of(request)
+    run = one(visible(actor).select_related("person__role", "group"), one(Run.objects.only("root"), pk).top_id)
+    own = run.person_id == actor.person.pk
+    if not own:
+        with transaction.atomic():
+            reports.note_reading(actor, [run.pk])
+    context = timeline.of(actor, run) | _files(actor, run)
+    context |= {"may_stop": not run.ended and (own or actor.can("update", Run)), "error": actor.is_admin and run.error}
+    return show(request, "console/run.html", f"Run {run.pk}", run=run, **context)
+
+
+@page("runs/<int:pk>/stop/", "stop_run", allowed=everyone)
+@require_POST
+def stop(request: Any, pk: int) -> HttpResponseBase:
+    lifecycle.cancel(actor_of(request), one(visible(actor_of(request)), pk))
+    return back(request)
+
+
+@page("runs/<int:pk>/undo/", "undo_run", allowed=everyone)
+@require_POST
+def undo(request: Any, pk: int) -> HttpResponseBase:
+    actor = actor_of(request)
+    restored = actions.undo_run(actor, one(visible(actor), pk).space, pk, force="force" in request.POST)
+    return back(request, f"Undone: {len(restored)} file{'s are' if len(restored) != 1 else ' is'} as before.")
+
+
+def _files(actor: Actor, run: Run) -> dict[str, Any]:
+    undone = list(WorkspaceChange.objects.filter(run_id=run.pk).values_list("undone_at", flat=True))
+    try:
+        files = actions.diff(actor, run.space, run.pk) if undone else []
+    except Refusal:
+        return {"files_hidden": True}
+    shown = [
+        file | {"lines": [(DIFF_TONES.get(line[:1], ""), line) for line in file["patch"].splitlines()]}
+        for file in files[:200]
+    ]
+    return {"files": shown, "more_files": len(files) - len(shown), "undone": all(undone)}

@@ -1,0 +1,80 @@
+"""Tokens and cost by day, person, agent and model."""
+
+import re
+from calendar import monthrange
+from datetime import date, timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.http import HttpResponseBase
+from django.utils import timezone
+
+from agents import tallies
+from agents.models import ModelCall
+from agents.models.tallies import Tally
+from openspider.console import charts
+from openspider.console.forms import names, read
+from openspider.templatetags.console import dollars
+from security.admin.pages import may, page, show
+from security.errors import Refusal
+
+KINDS, DAYS, TOP = ("person", "agent", "model"), 31, 10
+
+
+class Filters(forms.Form):
+    period = forms.RegexField(r"\A2\d{3}-\d\d(-\d\d)?\Z", required=False)
+    kind = forms.ChoiceField(choices=[(kind, kind) for kind in KINDS], required=False)
+    key = forms.CharField(required=False, max_length=200)
+
+
+@page("usage/", "usage", "Usage", "Activity", 20, may("view", ModelCall))
+def usage(request: Any) -> HttpResponseBase:
+    given, today, counting = read(Filters(request.GET)), timezone.localdate(), not tallies.catch_up()
+    period = given["period"] or today.isoformat()[:7]
+    subject = {"kind": given["kind"], "key": given["key"]} if given["kind"] else {"kind": "all", "key": ""}
+    try:
+        start = date.fromisoformat(f"{period}-01"[:10])
+    except ValueError:
+        raise Refusal("A period is a month or a day, such as 2027-01 or 2027-01-31.") from None
+    days = charts.days(
+        min(today, start.replace(day=monthrange(start.year, start.month)[1])), DAYS + charts.SPIKE_HISTORY
+    )
+    rows = {row.period: row for row in Tally.objects.filter(**subject, period__in=[period, *map(str, days)])}
+    bars = _bars(days, rows, subject if given["kind"] else {})
+    tops: dict[str, Any] = {
+        kind: list(Tally.objects.filter(period=period, kind=kind).order_by("-tokens")[:TOP]) for kind in KINDS
+    }
+    chosen = Tally(**subject)
+    _name([*tops["person"], *tops["agent"], *tops["model"], chosen])
+    last_month = (today.replace(day=1) - timedelta(1)).isoformat()[:7]
+    context = {
+        "periods": [(str(today), "Today"), (today.isoformat()[:7], "This month"), (last_month, "Last month")],
+        "period": period,
+        "period_name": f"{start:%B %Y}" if len(period) == 7 else f"{start:%B} {start.day}, {start.year}",
+        "total": rows.get(period, Tally()),
+        "chosen": chosen if given["kind"] else None,
+        "spikes": [bar for bar in bars if bar.spike],
+    }
+    return show(
+        request, "console/usage.html", "Usage", chart=charts.chart(bars), tops=tops, counting=counting, **context
+    )
+
+
+def _bars(days: list[date], rows: dict[str, Tally], subject: dict[str, str]) -> list[charts.Bar]:
+    nothing = Tally()
+    daily = [rows.get(str(day), nothing) for day in days]
+    tokens, bars = [row.tokens for row in daily], []
+    for index in range(charts.SPIKE_HISTORY, len(days)):
+        row, spike = daily[index], charts.is_spike(tokens[index], tokens[:index])
+        caption = f"{row.tokens:,} tokens, {dollars(row.microdollars)}" + (", unusually high" if spike else "")
+        link = "?" + urlencode(subject | {"period": str(days[index])})
+        bars.append(charts.Bar(days[index], {"warn" if spike else "info": row.tokens}, caption, link, spike))
+    return bars
+
+
+def _name(rows: list[Any]) -> None:
+    ids = {row.key: int(row.key) for row in rows if row.kind == "person" and re.fullmatch("[0-9]{1,18}", row.key)}
+    people = names(ids.values())
+    for row in rows:
+        row.name = people.get(ids.get(row.key, 0), "Someone erased") if row.kind == "person" else row.key

@@ -1,0 +1,53 @@
+"""What happened in a run and in its workers, in order."""
+
+from collections import defaultdict
+from typing import Any
+
+from django.db.models import Q
+
+from agents.models import ModelCall, Run, ToolCall
+from security import approvals
+from security.actors import Actor
+from security.policy.exposure import Exposure
+
+
+def calls(actor: Actor, top_ids: list[int]) -> dict[int, list[Any]]:
+    """The tool calls of each of these runs, its workers' included."""
+    tree = {pk: (root or pk, agent) for pk, root, agent in _tree(top_ids).values_list("pk", "root", "agent")}
+    rows: Any = ToolCall.objects.filter(run__in=tree).select_related("approval__person__role").defer("images")
+    found = defaultdict(list)
+    for call in rows.order_by("id"):
+        top, call.agent = tree[call.run_id]
+        call.sources = Exposure.load(call.exposure).sources
+        if call.approval:
+            call.approval.answerable = approvals.may_answer(actor, call.approval)
+        found[top].append(call)
+    return found
+
+
+def of(actor: Actor, run: Run) -> dict[str, Any]:
+    tree = {each.pk: each for each in _tree([run.pk]).defer("messages", "words")}
+    asked, called = list(ModelCall.objects.filter(run__in=tree)), calls(actor, [run.pk])[run.pk]
+    events: list[tuple[Any, str, int, Any]] = [(call.at, "model", call.run_id or 0, call) for call in asked]
+    events += [(call.at, "tool", call.run_id, call) for call in called]
+    for worker in (each for each in tree.values() if each.depth):
+        events.append((worker.created_at, "task", worker.pk, worker))
+        events += [(worker.finished_at, "report", worker.pk, worker)] if worker.finished_at else []
+    steps = [
+        {"kind": kind, "row": row, "depth": min(tree[owner].depth, 3), "seconds": (at - run.created_at).total_seconds()}
+        for at, kind, owner, row in sorted(events, key=lambda event: event[0])
+    ]
+    exposure, costs = Exposure.load(run.exposure), [call.microdollars for call in asked]
+    brought = {source: call for call in reversed(called) for source in call.sources}
+    return {
+        "steps": steps,
+        "exposure": exposure,
+        "sources": [(source, brought.get(source)) for source in dict.fromkeys([*exposure.sources, *brought])],
+        "tokens": sum(call.input_tokens + call.output_tokens for call in asked),
+        "cost": None if None in costs else sum(filter(None, costs)),
+        "seconds": run.finished_at and (run.finished_at - run.created_at).total_seconds(),
+    }
+
+
+def _tree(top_ids: list[int]) -> Any:
+    return Run.objects.filter(Q(pk__in=top_ids) | Q(root__in=top_ids))

@@ -1,0 +1,72 @@
+import json
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from security.admin.base import badge
+from security.guards.redaction import redact
+
+register = template.Library()
+register.filter("badge", badge)
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    from openspider.console.markdown import render
+
+    return render(text)
+
+
+@register.filter
+def exact(value: Any) -> str:
+    """Text with nothing hidden: a character that is invisible, or turns the text round, is spelt out."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or char in "\n\t" else f"\\u{ord(char):04x}" for char in text)
+
+
+@register.filter
+def pairs(values: dict[str, Any]) -> SafeString:
+    """A call's arguments or an entry's content, whole."""
+    rows = ((exact(name), exact(value)) for name, value in values.items())
+    return format_html('<dl class="facts exact">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows))
+
+
+@register.filter
+def redacted(values: dict[str, Any]) -> dict[str, Any]:
+    from security.nesting import map_text
+
+    return map_text(redact, values)
+
+
+@register.filter
+def gist(values: dict[str, Any]) -> str:
+    return " · ".join(exact(value)[:120] for name, value in values.items() if value and name != "via")[:160]
+
+
+@register.filter
+def dollars(microdollars: int | None) -> str:
+    if microdollars is None:
+        return "price unknown"
+    return f"${microdollars / 1e6:,.{4 if 0 < microdollars < 10_000 else 2}f}"
+
+
+@register.filter
+def compact(number: float) -> str:
+    for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{letter}"
+    return f"{number:g}"
+
+
+@register.filter
+def moment(at: datetime) -> SafeString:
+    """The time alone if it is today's."""
+    at, now = timezone.localtime(at), timezone.localtime()
+    form = "%H:%M:%S" if at.date() == now.date() else "%b %d, %H:%M" if at.year == now.year else "%b %d, %Y"
+    return format_html('<time title="{}">{}</time>', at.strftime("%Y-%m-%d %H:%M:%S %Z"), at.strftime(form))
