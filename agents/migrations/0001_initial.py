@@ -246,6 +246,13 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="TallyCursor",
+            fields=[
+                ("source", models.CharField(max_length=16, primary_key=True, serialize=False)),
+                ("last", models.BigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Arrival",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -604,6 +611,23 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("period", models.CharField(max_length=10)),
+                ("kind", models.CharField(max_length=16)),
+                ("key", models.CharField(max_length=200)),
+                ("count", models.BigIntegerField(default=0)),
+                ("tokens", models.BigIntegerField(default=0)),
+                ("microdollars", models.BigIntegerField(default=0)),
+                ("unpriced", models.BigIntegerField(default=0)),
+            ],
+            options={
+                "indexes": [models.Index(fields=["period", "kind", "tokens"], name="agents_tall_period_7ff24b_idx")],
+                "constraints": [models.UniqueConstraint(fields=("kind", "key", "period"), name="one_tally")],
+            },
         ),
         migrations.CreateModel(
             name="ToolCall",

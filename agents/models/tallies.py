@@ -10,7 +10,7 @@ EVERY_SECONDS = 30
 
 
 class Tally(models.Model):
-    """Model calls or verdicts, summed for a day or a month, so that a chart reads a few rows however many there were."""
+    """Model calls or verdicts, summed for a day or a month, so that a chart reads only a few rows."""
 
     period = models.CharField(max_length=10)  # 2027-01-31 or 2027-01
     kind = models.CharField(max_length=16)  # all, person, agent, model or verdict

@@ -7,6 +7,8 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 
+from agents.models.messengers import Messenger
+from cron.models import Job, Trigger, Workflow
 from security import health
 from security.actors import Actor
 from security.models import Approval, AuditEntry, Installation, Stranger
@@ -40,6 +42,21 @@ def of(actor: Actor) -> list[Need]:
         )
     if actor.can("view", AuditEntry) and (broken := ChainCheck.objects.exclude(problem="").first()):
         found.append(Need("bad", f"The audit chain is broken. {broken.problem}", reverse("admin:audit")))
+    for model in (Job, Workflow, Trigger):
+        found += _failing(model) if actor.can("view", model) else []
+    messengers = list(Messenger.objects.select_related("link")) if actor.can("view", Messenger) else []
+    for messenger in (messenger for messenger in messengers if not messenger.well):
+        url = f"{reverse('admin:index')}agents/messenger/{messenger.pk}/change/"
+        found.append(Need("bad", f"{messenger} is {messenger.status}", url))
     if actor.can("view", Installation):
-        found += [Need("bad", f"{name}: {part.state}") for name, part in health.components().items() if not part.well]
+        told = {messenger.platform for messenger in messengers}
+        parts = {name: part for name, part in health.components().items() if not part.well and name not in told}
+        found += [Need("bad", f"{name}: {part.state}") for name, part in parts.items()]
     return found
+
+
+def _failing(model: type[Job | Workflow | Trigger]) -> list[Need]:
+    """Without their names, which are their owners' words."""
+    count, url = model.objects.filter(failures__gt=0).count(), f"{reverse('admin:index')}cron/{model.KIND}/"
+    text = f"{count} {model.KIND}{pluralize(count, ' is,s are')} failing"
+    return [Need("bad", text, f"{url}?failures__gt=0")] if count else []

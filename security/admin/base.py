@@ -16,6 +16,7 @@ from security import changes
 from security.actors import Actor
 from security.admin.pages import Section
 from security.errors import Refusal, sentence
+from security.fields import EncryptedJSON, EncryptedText
 from security.models import Contact
 
 TONES = {
@@ -61,6 +62,12 @@ class Page(admin.ModelAdmin):
         """A plain select would list every contact."""
         people = [field.name for field in self.model._meta.fields if field.related_model is Contact]
         return [*self.autocomplete_fields, *people]
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """Django filters a list by any field named in its URL, which would let a secret be guessed letter by letter."""
+        field = next((field for field in self.opts.fields if field.name == lookup.partition("__")[0]), None)
+        hidden = isinstance(field, EncryptedText | EncryptedJSON) or (field and field.name in ("digest", "password"))
+        return not hidden and super().lookup_allowed(lookup, value, request)
 
     def changeform_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._reporting(super().changeform_view, request, *args, **kwargs)

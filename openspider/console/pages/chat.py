@@ -14,6 +14,7 @@ from agents.models import Agent, Run
 from agents.runs import intake, starting
 from openspider.console import timeline
 from openspider.console.forms import one, read
+from security import loop
 from security.actors import Actor
 from security.admin.base import actor_of
 from security.admin.pages import may, page, show
@@ -98,7 +99,7 @@ def _upload(request: Any) -> HttpResponseBase:
         raise Refusal("Choose a file.")
     if file.size > settings.MAX_UPLOAD_BYTES:
         raise TooLarge(f"A file can be at most {settings.MAX_UPLOAD_BYTES // 2**20} MiB.")
-    return JsonResponse({"path": actions.upload(actor_of(request), "", file.name, file.read())})
+    return JsonResponse({"path": loop.wait(actions.upload(actor_of(request), "", file.name, file.read()))})
 
 
 def _turns(actor: Actor, runs: list[Run]) -> list[tuple[Run, list[Any]]]:

@@ -37,9 +37,7 @@ def overview(request: Any) -> HttpResponseBase:
     if actor.can("view", ModelCall):
         context["today"] = Tally.objects.filter(kind="all", key="", period=today.isoformat()).first() or Tally()
     if actor.can("view", Budget):
-        context["budgets"] = [
-            _meter(row) for row in Budget.objects.select_related("role", "person").order_by("pk")[:BUDGETS]
-        ]
+        context["budgets"] = _meters()
     return show(request, "console/overview.html", "Overview", **context)
 
 
@@ -64,8 +62,12 @@ def _verdicts(days: list[Any]) -> dict[str, Any]:
     return {"chart": charts.chart(bars), "legend": legend}
 
 
-def _meter(budget: Budget) -> dict[str, Any]:
-    used = budgets.spent(budget)
-    share = min(budgets.share(budget, used), 1)
-    tone = "bad" if share == 1 else "warn" if share >= budgets.ALERT_AT else "info"
-    return {"budget": budget, "used": used, "percent": round(share * 100), "tone": tone}
+def _meters() -> list[dict[str, Any]]:
+    """The budgets that are nearest their caps."""
+    rows = list(Budget.objects.select_related("role", "person").order_by("pk"))
+    used, meters = budgets.spent(rows), []
+    shares = {row.pk: min(budgets.share(row, used[row.pk]), 1) for row in rows}
+    for row in sorted(rows, key=lambda row: -shares[row.pk])[:BUDGETS]:
+        tone = "bad" if shares[row.pk] == 1 else "warn" if shares[row.pk] >= budgets.ALERT_AT else "info"
+        meters.append({"budget": row, "used": used[row.pk], "percent": round(shares[row.pk] * 100), "tone": tone})
+    return meters

@@ -8,17 +8,18 @@ from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.views.decorators.http import require_POST
 
+from agents import undoing
 from agents.models import Run
 from agents.runs import lifecycle, reports
 from openspider.console import timeline
 from openspider.console.forms import id_field, names, one, read
 from openspider.console.site import back
+from security import loop
 from security.actors import Actor
 from security.admin.base import actor_of
 from security.admin.pages import everyone, page, show
 from security.errors import Refusal
 from security.models.workspaces import WorkspaceChange
-from security.workspace import actions
 
 PER_PAGE = 25
 DIFF_TONES = {"+": "good", "-": "bad", "@": "info"}
@@ -82,14 +83,14 @@ def stop(request: Any, pk: int) -> HttpResponseBase:
 @require_POST
 def undo(request: Any, pk: int) -> HttpResponseBase:
     actor = actor_of(request)
-    restored = actions.undo_run(actor, one(visible(actor), pk).space, pk, force="force" in request.POST)
+    restored = loop.wait(undoing.undo(actor, one(visible(actor), pk).pk, force="force" in request.POST))
     return back(request, f"Undone: {len(restored)} file{'s are' if len(restored) != 1 else ' is'} as before.")
 
 
 def _files(actor: Actor, run: Run) -> dict[str, Any]:
     undone = list(WorkspaceChange.objects.filter(run_id=run.pk).values_list("undone_at", flat=True))
     try:
-        files = actions.diff(actor, run.space, run.pk) if undone else []
+        files = undoing.changes(actor, run.pk) if undone else []
     except Refusal:
         return {"files_hidden": True}
     shown = [

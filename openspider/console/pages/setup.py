@@ -7,6 +7,7 @@ from django.http import HttpResponseBase
 from django.views.decorators.http import require_POST
 
 from agents.models import Run
+from agents.models.messengers import Messenger
 from agents.providers import choice
 from agents.providers.base import ModelError
 from openspider.console.site import back
@@ -20,7 +21,7 @@ def checklist(actor: Actor) -> dict[str, Any] | None:
     steps = {
         "model": _default_model(),
         "identity": actor.person.identities.first(),
-        "messenger": None,
+        "messenger": Messenger.objects.first(),
         "hello": Run.objects.filter(status=Run.Status.DONE, model_calls__gt=0).exists(),
     }
     done = sum(map(bool, steps.values()))
