@@ -8,4 +8,8 @@ class CronConfig(AppConfig):
     verbose_name = "Schedules"
 
     def ready(self) -> None:
+        from agents.tools import registry
+
+        registry.PACKAGES.append("cron.tools")
+        import_module("cron.chat")
         import_module("cron.receivers")

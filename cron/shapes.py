@@ -66,12 +66,14 @@ def with_instant(values: dict[str, Any], zone: str) -> dict[str, Any]:
         if values.get("run_at") or not 0 < minutes <= schedule.MAX_HOURS * 60:
             raise Refusal("inMinutes: This must be above zero, within a year, and not given with runAt.")
         return values | {"run_at": timezone.now() + timedelta(minutes=minutes)}
-    if "run_at" in values:
-        try:
-            values["run_at"] = schedule.instant(values["run_at"], zone) if values["run_at"] else None
-        except ValidationError as error:
-            raise ValidationError({"run_at": error.messages}) from None
-    return values
+    return values | ({"run_at": read_instant("runAt", values["run_at"], zone)} if "run_at" in values else {})
+
+
+def read_instant(field: str, text: str | None, zone: str) -> datetime | None:
+    try:
+        return schedule.instant(text, zone) if text else None
+    except ValidationError as error:
+        raise Refusal(f"{field}: {error.message}") from None
 
 
 def iso(instant: datetime) -> str:

@@ -90,6 +90,8 @@ class Automation(Managed):
     def clean(self) -> None:
         letters = string.ascii_lowercase + string.digits
         self.slug = self.slug or f"{self.PREFIX}-{''.join(secrets.choice(letters) for _ in range(9))}"
+        if self.slug in ("logs", "preview"):
+            raise ValidationError({"slug": "This is the name of a route."})
         stored = self.stored()
         if stored and self.enabled and not stored.enabled:
             self.failures = 0

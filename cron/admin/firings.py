@@ -1,0 +1,48 @@
+from typing import Any
+
+from django.contrib import admin
+
+from cron.models import Firing, StepRun
+from security import changes
+from security.admin.base import ReadOnlyAdmin, actor_of, badge
+
+
+class Steps(admin.TabularInline):
+    model = StepRun
+    fields = ["name", "action", "outcome", "output", "run", "message"]
+    readonly_fields = ["outcome"]
+
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+        return True  # Whoever may see the firing.
+
+    def outcome(self, step: StepRun) -> str:
+        return badge(step.state)
+
+
+@admin.register(Firing)
+class FiringAdmin(ReadOnlyAdmin):
+    section, position, label = "Automation", 40, "History"
+    about = "Each time that a job, workflow or trigger ran, and what became of its messages."
+    list_display = ["instant", "what", "owner", "cause", "outcome", "delivered"]
+    list_filter = ["state", "cause", "late"]
+    list_select_related = ["owner", "job", "workflow", "trigger"]
+    fields = [*list_display, "started_at", "finished_at", "event", "result"]
+    inlines = [Steps]
+
+    def get_queryset(self, request: Any) -> Any:
+        return super().get_queryset(request).prefetch_related("steps__message", "steps__run__deliveries")
+
+    def render_change_form(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (actor := actor_of(request)).is_(kwargs["obj"].owner):
+            changes.note(actor, "read", kwargs["obj"])
+        return super().render_change_form(request, *args, **kwargs)
+
+    def what(self, firing: Firing) -> str:
+        return f"{firing.origin} ({firing.origin.KIND})"
+
+    def outcome(self, firing: Firing) -> str:
+        return badge(f"{firing.state}, late", "warn") if firing.late else badge(firing.state)
+
+    @admin.display(description="Delivery")
+    def delivered(self, firing: Firing) -> str | None:
+        return badge(state) if (state := firing.delivery) else None

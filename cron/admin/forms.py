@@ -1,0 +1,50 @@
+import json
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import forms
+
+from cron import schedule
+from security.errors import Refusal
+from security.models.base import validate_time_zone
+
+
+class Form(forms.ModelForm):
+    actor: Any
+
+    def _post_clean(self) -> None:
+        """Refusals show on the form, so that what was typed is kept."""
+        super()._post_clean()  # type: ignore[misc]
+        if not self.errors:
+            try:
+                self.instance.check_change(self.actor, "update" if self.instance.pk else "create")
+            except Refusal as refusal:
+                self.add_error(None, str(refusal))
+
+
+class JobForm(Form):
+    run_at = forms.CharField(
+        label="Once at",
+        required=False,
+        widget=forms.TextInput({"type": "datetime-local"}),
+        help_text="In the job's time zone.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.run_at:
+            local = self.instance.run_at.astimezone(ZoneInfo(self.instance.timezone))
+            self.initial["run_at"] = f"{local:%Y-%m-%dT%H:%M}"
+
+    def clean_run_at(self) -> Any:
+        given, zone = self.cleaned_data["run_at"], self.data.get("timezone", "").strip()
+        if given == self.initial.get("run_at") and zone == self.instance.timezone:
+            return self.instance.run_at
+        validate_time_zone(zone or "UTC")
+        owner = self.cleaned_data.get("owner") or self.actor.person
+        return schedule.instant(given, zone or owner.zone) if given else None
+
+
+class Indented(json.JSONEncoder):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"indent": 2})

@@ -1,0 +1,56 @@
+"""What follows the end of a firing: the feed, the count of failures, and the triggers that wait for it."""
+
+from django.utils import timezone
+
+from cron.models import Firing
+from cron.models.base import Automation
+from cron.models.firings import State
+from security import events
+from security.alerts import alert
+from security.audit.log import record
+
+MAX_FAILURES = 3
+
+
+def finish(firing: Firing, state: str, result: str) -> None:
+    from cron import triggering  # It begins firings, and so imports this module.
+
+    firing.state, firing.result, firing.finished_at = state, result, timezone.now()
+    origin = firing.origin
+    record(f"{origin.KIND}.end", person_id=firing.owner_id, verdict=state, target=f"{origin.KIND}:{origin.pk}")
+    events.publish("cron_result", entry(firing), firing.owner_id)
+    for row in filter(None, (firing.job, firing.workflow, firing.trigger)):
+        row.last_status = state
+        if state == State.DONE:
+            row.failures = 0
+        elif row is origin and firing.cause != Firing.Cause.MANUAL:
+            _count_failure(row, result)
+        row.save(update_fields=["last_status", "failures"])
+    if firing.job and state == State.DONE and firing.cause == Firing.Cause.SCHEDULE:
+        triggering.job_finished(firing)
+
+
+def entry(firing: Firing) -> dict[str, object]:
+    """A finished firing, as the feed and the log show it."""
+    return {
+        "jobId": firing.origin.slug,
+        "jobName": str(firing.origin),
+        "result": firing.result,
+        "timestamp": (firing.finished_at or firing.started_at).isoformat(),
+        "status": firing.state,
+        "late": firing.late,
+    }
+
+
+def _count_failure(row: Automation, cause: str) -> None:
+    """The owner hears of the first failure and of the pause, not of each one between."""
+    row.failures += 1
+    name = f'Your {row.KIND} "{row}" ({row.slug})'
+    if row.failures >= MAX_FAILURES and row.enabled:
+        paused = {"status": row.Status.DISABLED} | ({"next_run_at": None} if row.KIND == "job" else {})
+        type(row)._default_manager.filter(pk=row.pk).update(**paused)
+        record(f"{row.KIND}.pause", person_id=row.owner_id, rule="failures", target=f"{row.KIND}:{row.pk}")
+        way_back = f"Send /resume {row.slug} to try again."
+        alert(f"{name} failed {row.failures} times in a row and is paused. {cause[:500]} {way_back}", row.owner)
+    elif row.failures == 1:
+        alert(f"{name} failed. {cause[:500]}", row.owner)

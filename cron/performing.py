@@ -1,0 +1,132 @@
+"""What each kind of step does. Whatever needs a right is an ordinary run, so the ordinary guards judge it."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from agents import outbox
+from agents.models import Agent
+from agents.runs import starting
+from agents.runs.starting import Request
+from cron import conditions, steps
+from cron.models import Firing, StepRun
+from cron.models.base import fingerprint
+from cron.steps import PLACEHOLDER, Step
+from security import nesting
+from security.errors import Forbidden, NotFound, Refusal
+from security.guards.text import fence
+from security.policy.decide import reaches
+from security.policy.exposure import Exposure
+from security.policy.rules import listed
+
+LEAST_PATIENCE, MOST_PATIENCE = timedelta(minutes=10), timedelta(days=1)
+
+
+def perform(firing: Firing, step: StepRun, done: list[StepRun]) -> None:
+    """Give the step its output, its message, or a run to wait for."""
+    written, known = firing.plan[step.index], outputs(firing, done)
+    if any(role.banned for role in firing.origin.roles):
+        raise Forbidden("Its owner, or the group that it was made in, is banned.")
+    match step.action:
+        case "reminder":
+            step.run = starting.answer(_request(firing, written, text=written["prompt"]), written["prompt"])
+        case "agent_task":
+            step.run = starting.start(_task(firing, written, known, done))
+        case "condition":
+            condition = conditions.parse(written["if"])
+            step.output = "true" if condition.holds(_output(known, condition.step)) else "false"
+        case "deliver":
+            _deliver(firing, step, written, _filled(written.get("template", "{{prev.output}}"), known))
+        case "skill":
+            given = nesting.map_text(lambda text: _filled(text, known), written.get("skillArgs", []))
+            arguments = {"skill": written["skillName"], "script": written["script"], "args": given}
+            step.run = starting.start(_call(firing, written, arguments))
+
+
+def outputs(firing: Firing, done: list[StepRun]) -> dict[str, str]:
+    """By step. A condition or a delivery passes on the output that it was given."""
+    known = {"prev": firing.event, "event": firing.event}
+    for step in done:
+        known[step.name] = step.output
+        if step.action not in ("condition", "deliver"):
+            known["prev"] = step.output
+    return known
+
+
+def _output(known: dict[str, str], name: str) -> str:
+    if name not in known:
+        raise Refusal(f"The step {name} has not run, so it has no output.")
+    return known[name]
+
+
+def _filled(template: str, known: dict[str, str], source: str = "") -> str:
+    """In one pass, so that a placeholder inside an output stays text."""
+
+    def fill(match: Any) -> str:
+        output = _output(known, match[1])
+        return fence(output, source) if source else output
+
+    return PLACEHOLDER.sub(fill, template)
+
+
+def _task(firing: Firing, written: Step, known: dict[str, str], done: list[StepRun]) -> Request:
+    prompt, sources = written["prompt"], Exposure.load(firing.exposure).sources
+    text = prompt if firing.job else _filled(prompt, known, ", ".join(sources[-3:]))
+    first = all(step.action != "agent_task" for step in done)
+    unseen = first and not any(known[name] == firing.event for name in PLACEHOLDER.findall(prompt) if name in known)
+    quoted = {"quoted": firing.event, "quoted_from": firing.event_from} if firing.event and unseen else {}
+    model = (firing.workflow or firing.origin).model or firing.origin.model
+    return _request(firing, written, text=text, agent=written.get("agentId", ""), model=model, **quoted)
+
+
+def _deliver(firing: Firing, step: StepRun, written: Step, text: str) -> None:
+    subject, platform, group = str(firing.origin), written.get("channel", ""), firing.origin.group
+    if not text.strip():
+        step.output = "There was nothing to deliver."
+    elif steps.tool_of(written) == "send_email":
+        step.run = starting.start(_call(firing, written, {"to": written["target"], "subject": subject, "body": text}))
+    elif not steps.is_for_owner(written):
+        arguments = {"to": written["target"], "text": text} | ({"platform": platform} if platform else {})
+        step.run = starting.start(_call(firing, written, arguments))
+    elif where := (group.platform, group.identifier) if group else outbox.address(firing.owner, platform):
+        run_id = firing.steps.exclude(run=None).values_list("run", flat=True).last()
+        extra = {"subject": subject} if where[0] == "email" else {}
+        step.message = outbox.send(*where, text, person_id=firing.owner_id, run_id=run_id, **extra)
+        step.output = f"Queued on {where[0]}."
+    elif platform:
+        raise NotFound(f"{firing.owner} has no address on {platform}.")
+    else:
+        step.output = f"{firing.owner} has no messenger address, so this is only on the live feed."
+
+
+def _call(firing: Firing, written: Step, arguments: dict[str, Any]) -> Request:
+    tool = steps.tool_of(written)
+    able = [agent.slug for agent in Agent.objects.filter(enabled=True) if listed(tool, agent.allowed_tools)]
+    usable = sorted((slug for slug in able if reaches(firing.origin.roles, slug)), key=lambda slug: slug != "manager")
+    if not usable:
+        raise Forbidden(f"No agent that {firing.owner} may use has {tool}.")
+    return _request(firing, written, text=f"{firing.origin}: {tool}", agent=usable[0], call=(tool, arguments))
+
+
+def _request(firing: Firing, written: Step, **fields: Any) -> Request:
+    origin = firing.origin
+    return Request(
+        person=firing.owner,
+        source=origin.KIND,
+        typed=False,
+        words=[text for text in steps.texts(written) if fingerprint(text) not in firing.drafts],
+        exposure=Exposure.load(firing.exposure),
+        conversation=None,
+        group=origin.group,
+        ceiling=origin.ceiling,
+        patience=_patience(firing),
+        **fields,
+    )
+
+
+def _patience(firing: Firing) -> datetime:
+    """Nobody is watching, so an approval waits for long, but not past the job's next firing."""
+    now = timezone.now()
+    following = firing.job and firing.job.next_run_at
+    return max(min(following or now + MOST_PATIENCE, now + MOST_PATIENCE), now + LEAST_PATIENCE)

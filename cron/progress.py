@@ -1,0 +1,109 @@
+"""Takes a firing through its steps. A step begins in the transaction that records it, so none is made twice."""
+
+import logging
+
+from django.core.exceptions import ValidationError
+from django.db import DatabaseError, transaction
+from django.utils import timezone
+
+from agents.models import Run
+from agents.runs import driver
+from cron import ending, performing
+from cron.models import Firing, StepRun
+from cron.models.firings import State
+from cron.steps import Step
+from security import loop
+from security.errors import Refusal, sentence
+from security.models import Installation
+from security.policy.exposure import Exposure
+
+logger = logging.getLogger(__name__)
+
+MAX_STEP_RUNS = 50
+
+
+def soon(firing_id: int) -> None:
+    """Go on in this process once the transaction commits, without waiting for the next tick."""
+    if driver.enabled:
+        transaction.on_commit(lambda: loop.spawn(loop.db(advance, firing_id)))
+
+
+@transaction.atomic
+def advance(firing_id: int) -> None:
+    """Go on until the firing ends or has to wait for a run. Harmless to call at any time."""
+    firing = Firing.objects.filter(pk=firing_id, ready_at__isnull=False).select_related("owner__role").first()
+    if firing is None or Installation.load().paused:
+        return
+    done = list(firing.steps.select_related("run"))
+    firing.ready_at = None
+    while not done or _settle(firing, done[-1]):
+        if done and done[-1].state == State.FAILED:
+            ending.finish(firing, State.FAILED, done[-1].output)
+        elif (index := _following(firing.plan, done)) is None:
+            ending.finish(firing, State.DONE, performing.outputs(firing, done)["prev"])
+        elif len(done) >= MAX_STEP_RUNS:
+            ending.finish(firing, State.FAILED, f"Stopped after {MAX_STEP_RUNS} steps, since it seems to loop.")
+        else:
+            done.append(_begin(firing, index, done))
+            continue
+        break
+    firing.save(update_fields=["ready_at", "exposure", "state", "result", "finished_at"])
+
+
+def _begin(firing: Firing, index: int, done: list[StepRun]) -> StepRun:
+    written = firing.plan[index]
+    step = StepRun(firing=firing, index=index, name=written["id"], action=written["action"])
+    try:
+        with transaction.atomic():
+            performing.perform(firing, step, done)
+    except (Refusal, ValidationError) as error:
+        _close(step, State.FAILED, sentence(error))
+    except DatabaseError:
+        raise
+    except Exception:
+        logger.exception("A step of %s failed.", firing)
+        _close(step, State.FAILED, "Something went wrong here; the server's log has the cause.")
+    else:
+        if step.run is None:
+            _close(step, State.DONE, step.output)
+    step.save()
+    return step
+
+
+def _settle(firing: Firing, step: StepRun) -> bool:
+    """Whether the step is over. The end of its run, and what that run read, are taken in here."""
+    if step.state != State.RUNNING:
+        return True
+    if step.run is None:
+        _close(step, State.FAILED, "Its run was erased.")
+    elif step.run.ended:
+        firing.exposure = (Exposure.load(firing.exposure) | Exposure.load(step.run.exposure)).dump()
+        _close(step, State.DONE if step.run.status == Run.Status.DONE else State.FAILED, step.run.reply)
+    else:
+        return False
+    step.save()
+    return True
+
+
+def _close(step: StepRun, state: str, output: str) -> None:
+    step.state, step.output, step.finished_at = state, output, timezone.now()
+
+
+def _following(plan: list[Step], done: list[StepRun]) -> int | None:
+    if not done:
+        return 0
+    ids, last = [step["id"] for step in plan], done[-1]
+    jump = plan[last.index].get(_branch(last, True) if last.action == "condition" else "next")
+    if jump:
+        return ids.index(jump) if jump in ids else None
+    if last.index + 1 == len(plan):
+        return None
+    # A condition's two branches are alternatives, so the one that was taken ends where the other begins.
+    choice = next((step for step in reversed(done) if step.action == "condition"), None)
+    if choice and {"then", "else"} <= set(both := plan[choice.index]) and both["then"] != both["else"]:
+        return None if both[_branch(choice, False)] == ids[last.index + 1] else last.index + 1
+    return last.index + 1
+
+
+def _branch(condition: StepRun, taken: bool) -> str:
+    return "then" if (condition.output == "true") == taken else "else"

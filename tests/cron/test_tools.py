@@ -1,0 +1,137 @@
+from datetime import timedelta
+
+import pytest
+from django.db import transaction
+from django.utils import timezone
+
+from agents.models import Outgoing, Run
+from agents.runs import starting
+from cron.models import Job, Trigger, Workflow
+from security.models import Approval
+from security.policy.exposure import Exposure
+from tests.fakes.model import call
+from tests.waiting import until
+
+TASK = {"description": "News", "prompt": "Read https://example.org/news", "intervalHours": 24}
+REMINDER = {"description": "Tea", "prompt": "Tea is ready", "reminder": True, "inMinutes": 4}
+
+
+def exposed(client):
+    """A turn that has read a page, once it ends or asks."""
+    request = starting.Request(person=client.person, source="api", text="hi", exposure=Exposure(("example.org",)))
+    with transaction.atomic():
+        run = starting.start(request)
+    until(lambda: Run.objects.get(pk=run.pk).status != "running")
+    return client.get(f"/api/runs/{run.pk}").json()
+
+
+def test_a_reminder_after_reading_a_page_asks_nothing(friend, model):
+    model.will(call("schedule_task", **REMINDER))
+    assert exposed(friend)["status"] == "done"
+    assert timedelta(minutes=2) < Job.objects.get().next_run_at - timezone.now() <= timedelta(minutes=4)
+
+
+def test_a_task_made_while_exposed_asks_and_stays_exposed(friend, model, clock):
+    model.will(call("schedule_task", **TASK))
+    run = exposed(friend)
+    assert (run["status"], Job.objects.exists()) == ("waiting", False)
+    friend.post(f"/api/approvals/{run['approval']}/approve")
+    friend.ended(run)
+    fired = clock.fire({"id": Job.objects.get().slug}).steps.first().run
+    assert (fired.exposure["sources"], fired.words) == (["example.org"], [TASK["prompt"]])
+
+
+def test_a_models_prompt_is_not_the_owners_words_until_they_edit_it(friend, model, clock):
+    model.will(call("schedule_task", **TASK))
+    friend.chat()
+    (job,) = friend.get("/api/cron").json()
+    friend.put(f"/api/cron/{job['id']}", job | {"intervalHours": 2})
+    assert clock.fire(job).steps.first().run.words == []
+    friend.put(f"/api/cron/{job['id']}", {"prompt": "My own"})
+    assert clock.fire(job).steps.first().run.words == ["My own"]
+
+
+def test_a_reminder_cannot_be_turned_into_a_clean_task(friend, model, clock):
+    model.will(call("schedule_task", **REMINDER))
+    exposed(friend)
+    job = friend.put(f"/api/cron/{Job.objects.get().slug}", {"reminder": False}).json()["job"]
+    run = clock.fire(job).steps.first().run
+    assert (run.exposure["sources"], run.words) == (["example.org"], [])
+
+
+@pytest.mark.parametrize("bad", [{"intervalHours": 0.1}, {"intervalHours": None}, {"prompt": "x" * 2001}])
+def test_nobody_is_asked_to_approve_what_would_be_refused(friend, model, bad):
+    model.will(call("schedule_task", **TASK | bad))
+    assert exposed(friend)["calls"][0]["verdict"] == "deny"
+    assert next(iter(bad)) in model.requests[-1].last
+    assert not (Approval.objects.exists() or Job.objects.exists())
+
+
+def test_the_cap_binds_the_tool(friend, model):
+    model.will([call("schedule_task", **TASK)] * 6)
+    assert [one["verdict"] for one in friend.chat()["calls"]] == ["allow"] * 5 + ["deny"]
+
+
+def test_a_guest_has_no_reminders(guest, model):
+    model.will(call("schedule_task", **REMINDER))
+    assert guest.chat()["calls"][0]["rule"] == "role"
+    assert "schedule_task" not in model.requests[0].tools
+
+
+def test_listing_brings_a_jobs_exposure_back_and_cancelling_then_asks(friend, model):
+    model.will(call("schedule_task", **REMINDER))
+    exposed(friend)
+    model.will(call("schedule_task", action="list"), call("schedule_task", action="cancel", id=Job.objects.get().slug))
+    run = friend.chat(conversation="another")
+    assert [one["verdict"] for one in run["calls"]] == ["allow", "ask"]
+    friend.post(f"/api/approvals/{run['approval']}/approve")
+    friend.ended(run)
+    assert not Job.objects.exists()
+
+
+def test_people_list_and_cancel_only_their_own(friend, partner, add_job):
+    job = add_job(friend, preferredTime="07:00")
+    assert f"{job['id']}: Report (daily at 07:00 (UTC); next " in friend.chat("/jobs")["reply"]
+    assert job["id"] not in partner.chat("/jobs")["reply"]
+    assert partner.chat(f"/cancel {job['id']}")["status"] == "failed"
+    assert "paused" in friend.chat(f"/pause {job['id']}")["reply"]
+    assert friend.chat(f"/cancel {job['id']}")["reply"] == "Cancelled: Report."
+    assert not Job.objects.exists()
+
+
+def test_a_job_made_in_a_group_keeps_to_that_group(owner, partner, model, add_job, clock):
+    group = owner.post("/api/groups", {"platform": "whatsapp", "identifier": "123@g.us", "role": "friend"}).json()
+    add_job(partner, description="Private")
+    model.will(call("schedule_task", **TASK))
+    owner.hand_in(partner.number, group="123@g.us", mentioned=True)
+    listed = owner.hand_in(partner.number, "/jobs", group="123@g.us", mentioned=True)["reply"]
+    assert "News" in listed and "Private" not in listed
+    fired = clock.fire({"id": Job.objects.latest("id").slug})
+    assert fired.steps.first().run.group_id == group["id"]
+    assert Outgoing.objects.latest("id").chat == "123@g.us"
+
+
+def test_jobs_that_schedule_jobs_come_to_an_end(owner, model, add_job, clock):
+    job = add_job(owner)
+    for _ in range(4):
+        model.will(call("schedule_task", **TASK))
+        clock.fire(job)
+        job = {"id": Job.objects.latest("id").slug}
+    assert Job.objects.count() == 4
+    assert "a person must ask" in model.requests[-1].last
+
+
+def test_an_agent_makes_workflows_and_triggers_within_the_persons_rights(partner, friend, model):
+    steps = [{"id": "a", "action": "agent_task", "prompt": "Sum up"}]
+    action = {"type": "workflow", "workflowId": "sum"}
+    wishes = [
+        call("create_workflow", id="sum", name="Sum", steps=steps),
+        call("create_event_trigger", name="Mine", source="message", action=action),
+        call("create_event_trigger", name="Mail", source="gmail", action=action),
+    ]
+    for client, verdicts in ((friend, ["deny"] * 3), (partner, ["allow", "allow", "deny"])):
+        model.will(wishes)
+        assert [one["verdict"] for one in client.chat(agent="coder")["calls"]] == verdicts
+    assert (Workflow.objects.get().owner, Trigger.objects.get().name) == (partner.person, "Mine")
+    partner.post("/api/workflows/sum/run")
+    assert Run.objects.latest("id").words == []
