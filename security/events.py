@@ -21,7 +21,7 @@ PROCESS = secrets.token_hex(8)
 GROUP = "events"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Event:
     type: str
     data: Any

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from django.db import transaction
@@ -17,7 +18,7 @@ from security import events, loop
 from security.actors import Actor
 from security.api import limits
 from security.api.auth import has_scope, require_scope
-from security.api.sockets import Socket, entries_after
+from security.api.sockets import Socket, audit_event, entries_after, frame
 from security.audit import export
 from security.errors import Forbidden, Refusal, Unavailable
 from security.models import AuditEntry, Scope
@@ -52,9 +53,9 @@ class Feed(Socket):
         for cleanup in self._cleanups:
             cleanup()
 
-    def audited(self, entries: list[AuditEntry]) -> None:
-        for entry in entries:
-            self._hear(events.Event("audit", entry, entry.person_id))
+    def audited(self, news: list[events.Event]) -> None:
+        for event in news:
+            self._hear(event)
 
     async def received(self, message: dict[str, Any]) -> None:
         require_scope(self.actor, Scope.CHAT)
@@ -101,7 +102,7 @@ class Feed(Socket):
         try:
             while after is not None and (missed := await loop.db(entries_after.all, after)):
                 for entry in missed:
-                    if self._may_see(event := events.Event("audit", entry, entry.person_id)):
+                    if self._may_see(event := audit_event(entry)):
                         await self._send(event)
                 after = missed[-1].id
             while True:
@@ -112,19 +113,24 @@ class Feed(Socket):
             await self.turn_away(error)
 
     async def _send(self, event: events.Event) -> None:
-        data, run = event.data, {"run": event.run_id} if event.run_id else {}
-        if event.type == "audit":
-            await self.emit("audit", export.as_dict(data))
-        elif event.type == "chat_response":
-            if data["status"] != "waiting":
-                self._own_runs.discard(data["run"])
-            await self.emit("chat_response", data["reply"], **data)
-        elif event.type == "stalled":
-            await self.emit("alert", f"{data}. The request is kept, and will go on later.", **run)
-        elif event.type in ("agent_flow", "cron_result") and event.person_id != self.actor.person.pk:
-            await self.emit(event.type, {key: value for key, value in data.items() if key not in CONTENT}, **run)
-        else:
-            await self.emit(event.type, data, **run)
+        if event.type == "chat_response" and event.data["status"] != "waiting":
+            self._own_runs.discard(event.data["run"])
+        if self.open:
+            await self.send(_frame(event, event.person_id == self.actor.person.pk))
+
+
+@lru_cache(64)  # An event is written once, however many clients watch.
+def _frame(event: events.Event, own: bool) -> str:
+    data, run = event.data, {"run": event.run_id} if event.run_id else {}
+    if event.type == "audit":
+        return frame("audit", export.as_dict(data))
+    if event.type == "chat_response":
+        return frame("chat_response", data["reply"], **data)
+    if event.type == "stalled":
+        return frame("alert", f"{data}. The request is kept, and will go on later.", **run)
+    if event.type in ("agent_flow", "cron_result") and not own:
+        data = {key: value for key, value in data.items() if key not in CONTENT}
+    return frame(event.type, data, **run)
 
 
 websocket_urlpatterns = [path("", Feed.as_asgi())]

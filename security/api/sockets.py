@@ -38,6 +38,14 @@ entries_after = Prepared(
 )
 
 
+def audit_event(entry: AuditEntry) -> events.Event:
+    return events.Event("audit", entry, entry.person_id)
+
+
+def frame(type: str, data: Any, **more: Any) -> str:
+    return json.dumps({"type": type, "data": data, "timestamp": timezone.now(), **more}).decode()
+
+
 class Socket(AsyncWebsocketConsumer):
     channel_layer_alias = "none"  # Each process joins the layer once for all its sockets, in `security.events`.
     actor: Actor
@@ -48,7 +56,7 @@ class Socket(AsyncWebsocketConsumer):
     async def received(self, message: dict[str, Any]) -> None:
         raise NotImplementedError
 
-    def audited(self, entries: list[AuditEntry]) -> None:
+    def audited(self, news: list[events.Event]) -> None:
         """Called with each new audit entry, in order, whichever process wrote it."""
 
     def permit(self, actor: Actor) -> None:
@@ -96,7 +104,7 @@ class Socket(AsyncWebsocketConsumer):
 
     async def emit(self, type: str, data: Any, **more: Any) -> None:
         if self.open:
-            await self.send(json.dumps({"type": type, "data": data, "timestamp": timezone.now(), **more}).decode())
+            await self.send(frame(type, data, **more))
 
     async def turn_away(self, error: Exception) -> None:
         if not isinstance(error, Refusal | DatabaseError):
@@ -173,8 +181,9 @@ class _Tail:
                 ):
                     await asyncio.gather(*(socket.recheck() for socket in self.sockets))
                     checked = time.monotonic()
+                shared = list(map(audit_event, entries))
                 for socket in list(self.sockets) if entries else ():
-                    socket.audited(entries)
+                    socket.audited(shared)
                 if len(entries) < PAGE:
                     await asyncio.sleep(0.02)  # Under load, one read serves many commits.
                     with contextlib.suppress(TimeoutError):
