@@ -2,14 +2,14 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
+from agents import extensions
+
 
 class CronConfig(AppConfig):
     name = "cron"
     verbose_name = "Schedules"
 
     def ready(self) -> None:
-        from agents.tools import registry
-
-        registry.PACKAGES.append("cron.tools")
-        import_module("cron.chat")
+        extensions.TOOL_PACKAGES.append("cron.tools")
+        extensions.COMMAND_MODULES.append("cron.chat")
         import_module("cron.receivers")

@@ -5,7 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
-import environ
+import dotenv
 from django.core.exceptions import ImproperlyConfigured
 
 # Name -> random bytes. Written on first start unless the environment supplies them.
@@ -24,7 +24,7 @@ def prepare() -> Path:
         home.mkdir(parents=True, exist_ok=True)
         with (home / ".env").open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            environ.Env.read_env(home / ".env", parse_comments=True)
+            dotenv.load_dotenv(home / ".env", interpolate=False)
             missing = {name: secrets.token_hex(size) for name, size in GENERATED.items() if name not in os.environ}
             if "OPENSPIDER_MASTER_KEY" in missing and (home / "audit.head").exists():
                 raise ImproperlyConfigured(
@@ -45,10 +45,4 @@ def prepare() -> Path:
 
 def store(name: str, value: str) -> None:
     """Set one variable in `.env`, keeping every other line."""
-    path = locate() / ".env"
-    kept = [line for line in path.read_text().splitlines() if not line.removeprefix("export ").startswith(f"{name}=")]
-    with path.with_suffix(".new").open("w") as draft:
-        draft.write("\n".join([*kept, f"{name}={value}\n"]))
-        draft.flush()
-        os.fsync(draft.fileno())
-    os.replace(draft.name, path)
+    dotenv.set_key(locate() / ".env", name, value, quote_mode="never")

@@ -7,10 +7,10 @@ from django.db.models import Model, ProtectedError
 
 from security import signals
 from security.actors import Actor
-from security.audit.log import record
+from security.audit.log import record, record_all
 from security.errors import Conflict
 from security.fields import EncryptedJSON, EncryptedText
-from security.models import Contact
+from security.models import AuditEntry, Contact
 from security.models.base import Managed
 
 M = TypeVar("M", bound=Managed)
@@ -30,6 +30,26 @@ def save(actor: Actor, row: M) -> M:
         note(actor, action, row, differences)
         signals.changed.send(type(row), row=row, actor=actor, action=action)
     return row
+
+
+@transaction.atomic
+def create_all(actor: Actor, rows: list[M]) -> None:
+    """`save` for many new rows of one kind, with no query for each: keys and uniqueness are left to the database."""
+    if not rows:
+        return
+    model = type(rows[0])
+    relations = [field.name for field in model._meta.concrete_fields if field.is_relation]
+    for row in rows:
+        row.full_clean(relations, validate_unique=False, validate_constraints=False)
+        row.check_change(actor, "create")
+    model._default_manager.bulk_create(rows)
+    kind, entries = model._meta.model_name, []
+    for row in rows:
+        entry = AuditEntry(action=f"{kind}.create", person_id=actor.person.pk, target=f"{kind}:{row.pk}")
+        entries.append((entry, {"via": actor.via, **_differences(None, row)}, _about(row) or actor.person.pk))
+    record_all(entries)
+    for row in rows:
+        signals.changed.send(model, row=row, actor=actor, action="create")
 
 
 @transaction.atomic
@@ -58,10 +78,13 @@ def delete(actor: Actor, row: Managed) -> None:
 def note(actor: Actor, action: str, row: Model, detail: dict[str, Any] | None = None) -> None:
     """Audit something that the actor did to a row."""
     kind = row._meta.model_name
-    owners = (getattr(row, name, None) for name in ("contact_id", "person_id", "owner_id"))
-    about = row.pk if isinstance(row, Contact) else next(filter(None, owners), None)
     detail = {"via": actor.via, **(detail or {})}
-    record(f"{kind}.{action}", person_id=actor.person.pk, target=f"{kind}:{row.pk}", detail=detail, about=about)
+    record(f"{kind}.{action}", person_id=actor.person.pk, target=f"{kind}:{row.pk}", detail=detail, about=_about(row))
+
+
+def _about(row: Model) -> int | None:
+    owners = (getattr(row, name, None) for name in ("contact_id", "person_id", "owner_id"))
+    return row.pk if isinstance(row, Contact) else next(filter(None, owners), None)
 
 
 def _differences(old: Model | None, new: Model) -> dict[str, Any]:

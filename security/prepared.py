@@ -5,7 +5,7 @@ message makes the same few queries every time. Use the plain ORM everywhere else
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
@@ -85,6 +85,15 @@ def insert(row: Model) -> None:
     key = _execute(sql, fields, [field.pre_save(row, True) for field in fields])
     row.pk = key if row.pk is None else row.pk
     row._state.adding, row._state.db = False, "default"
+
+
+def insert_all(rows: Sequence[Model]) -> None:
+    """`insert` for rows of one kind whose keys are set."""
+    if rows:
+        (sql, fields), connection = _insert_sql(type(rows[0]), True), connections["default"]
+        values = [[field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields] for row in rows]
+        with connection.cursor() as cursor:
+            cursor.executemany(sql.partition(" RETURNING")[0], values)
 
 
 def update(row: Model, *names: str, **only_if: Any) -> bool:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 
 from django.db import transaction
 
+from agents.extensions import COMMAND_MODULES
 from agents.models import Run
 from agents.models.runs import OPEN
 from agents.runs import history, lifecycle, starting
@@ -23,6 +25,8 @@ COMMANDS: dict[str, tuple[Command, str]] = {}  # Name -> function and help. High
 
 def run_if_command(actor: Actor, request: Request) -> Run | None:
     match = re.fullmatch(r"/(\w+)(?:@\w+)?(?:\s+(.*))?", request.text.strip()[:500], re.DOTALL)
+    for module in COMMAND_MODULES if match else ():
+        import_module(module)
     if not (match and request.typed and match[1].lower() in COMMANDS):
         return None
     try:

@@ -51,12 +51,14 @@ def reach(context: Context, arguments: Any) -> dict[str, Any]:
     return {}
 
 
-async def in_sandbox(context: Context, what: str, argv: Sequence[str], mounts: Sequence[Mount] = ()) -> Result:
+async def in_sandbox(
+    context: Context, what: str, argv: Sequence[str], mounts: Sequence[Mount] = (), brought: Exposure = CLEAN
+) -> Result:
     """Run in the requester's workspace. A tool that calls this declares `available=has_sandbox, refine=reach`."""
     agent = context.agent
     if any("\0" in argument for argument in argv):
         raise Refusal("An argument cannot hold a NUL character.")
-    fetched = FROM_THE_WEB if agent.sandbox_network else CLEAN
+    fetched = brought | (FROM_THE_WEB if agent.sandbox_network else CLEAN)
     author = author_of(context, what, fetched)
     image = agent.sandbox_image if agent.sandbox == Agent.Sandbox.CONTAINER else None
     lent = await loop.db(lent_to, context)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
+from agents.extensions import TOOL_PACKAGES
 from agents.tools.base import Tool
 from security.discovery import import_all
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-PACKAGES = ["agents.tools"]  # A higher layer adds its own when its app is ready.
 SOURCES: list[Callable[[], Iterable[Tool]]] = []  # Tools that are rows, and so can change while we run.
 
 _declared: dict[str, Tool] = {}
@@ -29,7 +29,7 @@ def tool(**declaration: Any) -> Callable[[F], F]:
 
 @cache
 def _built_in() -> dict[str, Tool]:
-    for package in PACKAGES:
+    for package in TOOL_PACKAGES:
         import_all(package)
     return dict(sorted(_declared.items()))
 

@@ -1,5 +1,6 @@
 """Appends to the audit chain."""
 
+from collections.abc import Sequence
 from datetime import UTC
 from typing import Any
 
@@ -33,17 +34,33 @@ def record(
     Text, names and numbers go in `detail`, which is erased along with the contact `about` (by default the person).
     """
     with transaction.atomic(savepoint=False):
-        previous = _previous()
-        entry = AuditEntry(
-            previous.id + 1, timezone.now(), action, verdict, rule, target[:128], person_id, agent, run_id, "", ""
-        )
+        entry = AuditEntry(action=action, verdict=verdict, rule=rule, target=target[:128], agent=agent)
+        entry.person_id, entry.run_id = person_id, run_id
+        link = _seal(_previous(), entry, detail)
         if detail:
-            entry.digest = digest(detail)
             prepared.insert(AuditDetail(entry_id=entry.id, about=about or person_id, data=detail))
-        entry.mac = mac(previous.mac, entry)
         prepared.insert(entry)
-        transaction.on_commit(lambda: _committed(Link(entry.id, entry.mac)))
+        transaction.on_commit(lambda: _committed(link))
     return entry
+
+
+def record_all(entries: Sequence[tuple[AuditEntry, dict[str, Any], int | None]]) -> None:
+    """`record` for many unsaved entries at once, each with its `detail` and `about`."""
+    with transaction.atomic(savepoint=False):
+        link = _previous()
+        for entry, detail, _ in entries:
+            link = _seal(link, entry, detail)
+        prepared.insert_all(
+            [AuditDetail(entry_id=entry.id, about=about, data=detail) for entry, detail, about in entries if detail]
+        )
+        prepared.insert_all([entry for entry, _, _ in entries])
+        transaction.on_commit(lambda: _committed(link))
+
+
+def _seal(previous: Link, entry: AuditEntry, detail: dict[str, Any] | None) -> Link:
+    entry.id, entry.at, entry.digest = previous.id + 1, timezone.now(), digest(detail) if detail else ""
+    entry.mac = mac(previous.mac, entry)
+    return Link(entry.id, entry.mac)
 
 
 def digest(detail: dict[str, Any]) -> str:
