@@ -1,0 +1,93 @@
+"""The link to the one page of a Chromium of our own."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from agents.browser import launch
+from agents.browser.tab import CommandFailed
+from security.egress.permit import Permit
+from security.egress.proxy import Proxy, tcp_proxy
+from security.errors import Unavailable
+
+if TYPE_CHECKING:
+    from playwright.async_api import CDPSession, Dialog, Page, Request
+
+MAX_NOTES = 5
+
+
+class OwnPage:
+    def __init__(self, page: "Page", session: "CDPSession", proxy: Proxy) -> None:
+        self._session, self._proxy = session, proxy
+        self._fetching: set[Request] = set()
+        self._notes: list[str] = []
+        self.ended = asyncio.Event()
+        page.on("request", self._requested)
+        page.on("requestfinished", lambda request: self._fetching.discard(request))
+        page.on("requestfailed", lambda request: self._fetching.discard(request))
+        page.on("download", lambda _: self._note("The page offered a download, and the browser saves no files."))
+        page.on("dialog", self._dismiss)
+        page.on("crash", lambda _: self.ended.set())
+        page.on("close", lambda _: self.ended.set())
+        page.context.on("page", self._close_window)
+
+    async def command(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        from playwright.async_api import Error
+
+        try:
+            return await self._session.send(method, params)
+        except Error:
+            if self.ended.is_set():
+                raise Unavailable("The browser has closed; navigate to open another.") from None
+            raise CommandFailed("The page was changing; read it to see what happened.") from None
+
+    async def admit(self, url: str) -> None:
+        """For a plain answer. It is the proxy that enforces this."""
+        self._proxy.permit.check(url)
+
+    def work_for(self, permit: Permit) -> None:
+        self._proxy.permit = permit
+        self._fetching.clear()  # A long poll from an earlier call is not worth waiting for.
+
+    def is_fetching(self) -> bool:
+        return bool(self._fetching)
+
+    def take_notes(self) -> list[str]:
+        notes, self._notes = self._notes, []
+        return notes
+
+    def _note(self, text: str) -> None:
+        self._notes = [*self._notes, text[:500]][-MAX_NOTES:]
+
+    def _requested(self, request: "Request") -> None:
+        if request.resource_type in ("document", "fetch", "xhr"):
+            self._fetching.add(request)
+
+    async def _dismiss(self, dialog: "Dialog") -> None:
+        self._note(f"A dialog was dismissed: {dialog.message}")
+        with suppress(Exception):  # The page may be gone, and Playwright would raise this in an unrelated call.
+            await (dialog.accept() if dialog.type == "beforeunload" else dialog.dismiss())
+
+    async def _close_window(self, window: "Page") -> None:
+        self._note(f"The page opened another window, which was closed: {window.url}")
+        with suppress(Exception):
+            await window.close()
+
+
+@asynccontextmanager
+async def opened(permit: Permit, label: str) -> AsyncIterator[OwnPage]:
+    """The page is in a private context: its cookies, cache and proxy password are in memory and its own."""
+    async with tcp_proxy(permit) as proxy, launch.chromium(proxy.server, label) as browser:
+        context = await browser.new_context(
+            proxy={
+                "server": proxy.server,
+                "bypass": launch.THROUGH_PROXY,
+                "username": proxy.username,
+                "password": proxy.password,
+            },
+            accept_downloads=False,
+            service_workers="block",
+        )
+        page = await context.new_page()
+        yield OwnPage(page, await context.new_cdp_session(page), proxy)

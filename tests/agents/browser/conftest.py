@@ -1,0 +1,17 @@
+import pytest
+
+from agents.browser import launch, pool
+from security import loop
+from tests import needs
+from tests.fakes.web import Site
+
+
+@pytest.fixture
+def sites(home, settings):
+    """Two that agents may reach, and one that they may not."""
+    if problem := launch.problem():
+        needs.lacking(problem)
+    with Site() as one, Site() as other, Site() as unlisted:
+        settings.PRIVATE_HOSTS = [one.host, other.host]
+        yield one, other, unlisted
+        loop.wait(pool.close(*(browser.key for browser in pool.browsers())))
