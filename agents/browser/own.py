@@ -15,31 +15,37 @@ if TYPE_CHECKING:
     from playwright.async_api import CDPSession, Dialog, Page, Request
 
 MAX_NOTES = 5
+CLOSED = "The browser has closed; navigate to open another."
 
 
 class OwnPage:
     def __init__(self, page: "Page", session: "CDPSession", proxy: Proxy) -> None:
-        self._session, self._proxy = session, proxy
+        self._page, self._session, self._proxy = page, session, proxy
         self._fetching: set[Request] = set()
         self._notes: list[str] = []
-        self.ended = asyncio.Event()
+        self._crashed = asyncio.Event()
         page.on("request", self._requested)
         page.on("requestfinished", lambda request: self._fetching.discard(request))
         page.on("requestfailed", lambda request: self._fetching.discard(request))
         page.on("download", lambda _: self._note("The page offered a download, and the browser saves no files."))
         page.on("dialog", self._dismiss)
-        page.on("crash", lambda _: self.ended.set())
-        page.on("close", lambda _: self.ended.set())
+        page.on("crash", lambda _: self._crashed.set())
         page.context.on("page", self._close_window)
 
-    async def command(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
-        from playwright.async_api import Error
+    async def is_alive(self) -> bool:
+        """Playwright sends no event when its own process is killed, so it is asked something."""
+        try:
+            await self._page.context.cookies("http://unused.invalid")
+        except Exception:
+            return False
+        return not (self._crashed.is_set() or self._page.is_closed())
 
+    async def command(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
         try:
             return await self._session.send(method, params)
-        except Error:
-            if self.ended.is_set():
-                raise Unavailable("The browser has closed; navigate to open another.") from None
+        except Exception:
+            if not await self.is_alive():
+                raise Unavailable(CLOSED) from None
             raise CommandFailed("The page was changing; read it to see what happened.") from None
 
     async def admit(self, url: str) -> None:

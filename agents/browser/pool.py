@@ -39,7 +39,7 @@ class Browser:
         self.key, self.used, self.calls = key, time.monotonic(), 0
         self.people: set[int] = set()
         self.tab: Tab | None = None
-        self._fault: Exception = Unavailable("The browser has closed; navigate to open another.")
+        self._fault: Exception = Unavailable(own.CLOSED)
         self._started, self._unwanted = asyncio.Event(), asyncio.Event()
         self._life = loop.start(self._live(permit))
 
@@ -64,7 +64,7 @@ class Browser:
             async with own.opened(permit, f"browser for {self.key.space}") as page:
                 self.tab = Tab(page)
                 self._started.set()
-                while not (self._unwanted.is_set() or page.ended.is_set() or await self._lapsed()):
+                while not self._unwanted.is_set() and await page.is_alive() and not await self._lapsed():
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._unwanted.wait(), WATCH_SECONDS)
                 self.close()

@@ -15,7 +15,7 @@ from security.api.sockets import Socket
 from security.audit.log import record
 from security.egress.dial import vetted
 from security.egress.permit import Permit
-from security.errors import Conflict, Forbidden, Unavailable
+from security.errors import Conflict, Forbidden, Refusal, Unavailable
 from security.guards import addresses
 from security.models import Scope
 from security.policy.rules import Verdict
@@ -65,6 +65,11 @@ class Relay(Socket):
         if earlier:
             await earlier.turn_away(Conflict("Another tab was lent in its place."))
         await self.emit("lent", {})
+
+    async def turn_away(self, error: Exception) -> None:
+        if isinstance(error, Refusal):  # Daphne drops the reason from a closing frame.
+            await self.emit("refused", str(error))
+        await super().turn_away(error)
 
     def closed(self) -> None:
         for answer in self._waiting.values():

@@ -45,7 +45,9 @@ def _describe(context: Context) -> str:
     return (
         "Use a real browser, for pages that need scripts or forms. navigate {url}; read; screenshot; click {element}; "
         "type {element, text, submit?} fills a field or picks from a menu; close. element is a control's [number]."
-    ) + (" With relay=true, acts in the tab that this person lent from their own browser." if _has_lent(context) else "")
+    ) + (
+        " With relay=true, acts in the tab that this person lent from their own browser." if _has_lent(context) else ""
+    )
 
 
 def _plan(context: Context, arguments: Action) -> dict[str, Any]:
@@ -117,7 +119,9 @@ async def _perform(step: Step, context: Context, arguments: Action) -> Result:
     key = pool.Key.of(context)
     if not arguments.relay and arguments.action != "navigate" and pool.find(key) is None:
         raise Conflict(NO_PAGE)
-    holder = nullcontext(relay.borrow(context)) if arguments.relay else pool.using(key, context.person.pk, permit(context))
+    holder = (
+        nullcontext(relay.borrow(context)) if arguments.relay else pool.using(key, context.person.pk, permit(context))
+    )
     try:
         async with holder as tab, tab.lock, asyncio.timeout(SECONDS):
             tab.link.work_for(permit(context))

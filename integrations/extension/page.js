@@ -94,6 +94,7 @@ function page(action, given) {
         if (!state.numbers.has(node)) state.numbers.set(node, next++);
         const number = state.numbers.get(node), { kind, label } = (controls[number] = describe(node));
         state.elements.set(number, new WeakRef(node));
+        room -= controls[number].target.length;
         const whole = node.matches(LEAVES) || (kind !== "field" && node.textContent.trim().length <= 80 && !node.querySelector(CONTROLS));
         put(escaped(` [${number} ${kind}${whole ? `: ${label}${contents(node, kind)}` : ""}] `));
         if (whole) return;

@@ -16,11 +16,13 @@ async function lend({ tabId, server, key }) {
   });
   const socket = new WebSocket(`${url.origin.replace("http", "ws")}/relay?apiKey=${encodeURIComponent(key)}`);
   const mine = (loan = { tabId, socket });
-  socket.onclose = ({ reason }) => loan === mine && takeBack(reason || "The server could not be reached, or closed the connection.");
+  socket.onclose = () => loan === mine && takeBack("The server could not be reached, or closed the connection.");
   socket.onmessage = async ({ data }) => {
     const message = JSON.parse(data);
+    if (loan !== mine) return;
     if (message.type === "cdp") socket.send(await answer(tabId, message.data));
-    if (message.type === "lent" && loan === mine) show(true, "A tab is lent.");
+    if (message.type === "lent") show(true, "A tab is lent.");
+    if (message.type === "refused") takeBack(message.data);
   };
 }
 

@@ -1,11 +1,16 @@
 """The browser tool in real Chromium, on this test's own sites."""
 
 import base64
+from urllib.parse import parse_qsl
 
+import pytest
+
+from agents.browser import pool
 from agents.models import Run
 from tests.browsing import FORM, browse, click, do, enter, go, posted, rules
+from tests.fakes.model import call
 
-ORDER = """<title>Order</title><form action="/order" method="post"><input type="hidden" name="action" value="buy">
+ORDER = """<meta charset="utf-8"><form action="/order" method="post"><input type="hidden" name="action" value="buy">
 <label>Name <input name="name" value="old"></label><input type="password" name="pin" placeholder="PIN">
 <select name="size" aria-label="Size"><option>Small<option>Large</select>
 <label><input type="checkbox" name="gift"> Gift</label><input type="date" name="day"><button>Order</button></form>"""
@@ -26,9 +31,8 @@ def test_a_form_on_a_named_page_is_filled_and_sent_with_no_question(partner, mod
     assert (run["status"], {verdict for verdict, _ in rules(run)}) == ("done", {"allow"})
     assert "[1 field: Name = old]" in run["shown"][0] and "[3 menu: Size = Small, of Small / Large]" in run["shown"][0]
     assert "PIN (filled)" in run["shown"][2] and "Thank you" in run["shown"][-1]
-    assert posted(site) == [
-        "action=buy&name=Zo%26%23235%3B&pin=s3cr3t&size=Large&gift=on&day=2030-12-31"
-    ]
+    sent = {"action": "buy", "name": name, "pin": "s3cr3t", "size": "Large", "gift": "on", "day": "2030-12-31"}
+    assert [dict(parse_qsl(body)) for body in posted(site)] == [sent]
 
 
 def test_a_page_is_read_as_it_is_shown_and_exposes_the_run(partner, model, sites):
@@ -42,3 +46,89 @@ def test_a_page_is_read_as_it_is_shown_and_exposes_the_run(partner, model, sites
     assert "A dialog was dismissed: Sure?" in wipe and "Oolong kept" in wipe
     assert base64.b64decode(picture[1]["image_url"]["url"].partition(",")[2])[:3] == b"\xff\xd8\xff"
     assert Run.objects.get(pk=run["run"]).exposure == {"sources": ["127.0.0.1"]}
+
+
+def test_a_search_box_submits_and_a_number_from_the_page_before_is_refused(partner, model, sites):
+    site = sites[0]
+    site.page("/find", '<a href="/tea" target="_blank">Tea</a>')
+    site.page("/tea", "Green")
+    url = site.page("/", '<form action="/find"><input name="q"></form>')
+    run = browse(partner, model, url, go(url), enter(1, "tea", submit=True), click(1), enter(2, "x"), click(2))
+    assert [verdict for verdict, _ in rules(run)] == ["allow", "allow", "deny", "deny", "allow"]
+    assert "/find?q=tea" in run["shown"][1] and "Green" in run["shown"][-1]
+
+
+def test_what_leads_to_another_site_asks_and_shows_where(partner, model, sites):
+    site, other, _ = sites
+    away = other.page("/take", "Taken")
+    url = site.page("/", FORM.format(action=away) + f'<a href="{away}">Away</a><form><button formaction="{away}">Odd')
+    assert browse(partner, model, url, go(url), enter("Name", "Ann"))["status"] == "done"
+    for step, rule, where in [
+        (click("Away"), "unnamed-url", away),
+        (click("Odd"), "unnamed-recipient", [url, away]),
+        (enter("Name", "Ann", submit=True), "unnamed-recipient", [url, away]),
+        (click("Order"), "unnamed-recipient", [url, away]),
+    ]:
+        run = browse(partner, model, "Go on", step)
+        assert (rules(run), run["calls"][0]["arguments"]["url"]) == ([("ask", rule)], where)
+    assert other.visits == []
+    partner.post(f"/api/approvals/{run['approval']}/approve")
+    assert (rules(partner.ended(run)), posted(other)) == ([("allow", "approved")], ["action=&name=Ann"])
+
+
+def test_typing_asks_on_a_page_that_was_not_named_or_with_private_data_in_hand(partner, model, sites):
+    site, other, _ = sites
+    form = site.page("/form", FORM.format(action="/"))
+    url = site.page("/", '<a href="/form">Form</a>')
+    run = browse(partner, model, url, go(url), click("Form"), enter("Name", "Ann"), conversation="linked")
+    assert rules(run)[1:] == [("allow", "contained"), ("ask", "unnamed-recipient")]
+    url = other.page("/", status=302, Location=form)
+    run = browse(partner, model, url, go(url), enter("Name", "Ann"), conversation="redirected")
+    assert rules(run)[-1] == ("ask", "unnamed-recipient")
+    private = [call("write_file", path="a.txt", content="Ann"), call("read_file", path="a.txt")]
+    run = browse(partner, model, form, *private, go(form), enter("Name", "Ann"), conversation="private")
+    assert rules(run)[-1] == ("ask", "private-upload")
+
+
+def test_nothing_is_sent_once_the_form_is_not_the_one_that_was_judged(partner, model, sites):
+    site, other, _ = sites
+    turn = f"document.forms[0].setAttribute('action', '{other.url}')"
+    url = site.page("/", FORM.format(action="/").replace("<button", f'<button onmousedown="{turn}"'))
+    run = browse(partner, model, url, go(url), click("Order"), click("Order"))
+    assert "was not activated" in run["shown"][1] and "has changed since it was read" in run["shown"][2]
+    assert (posted(site), other.visits) == ([], [])
+
+
+def test_an_approval_does_not_cover_a_control_that_now_leads_elsewhere(partner, model, sites):
+    site, other, _ = sites
+    url = site.page("/", FORM.format(action=other.url + "/shown"))
+    run = browse(partner, model, url, go(url), click("Order"))
+    site.page("/", FORM.format(action=other.url + "/swapped"))
+    browse(partner, model, url, go(url), conversation="another")
+    partner.post(f"/api/approvals/{run['approval']}/approve")
+    assert (rules(partner.ended(run))[-1], other.visits) == (("deny", "approval-mismatch"), [])
+
+
+def test_a_guest_is_not_offered_the_browser_and_is_refused_it(guest, model, sites):
+    run = browse(guest, model, "Look", go(sites[0].page("/")))
+    assert (rules(run), sites[0].visits) == ([("deny", "role")], [])
+    assert "browser" not in model.requests[0].tools
+
+
+@pytest.mark.parametrize(
+    ("step", "told"),
+    [
+        (go("file:///tmp/canary"), "http://"),
+        (go("chrome://version"), "http://"),
+        (go("javascript:alert(1)"), "http://"),
+        (do("navigate"), "navigate needs url"),
+        (do("type", element=1), "type needs text"),
+        (do("read", url="http://site.test/"), "takes no url"),
+        (do("evaluate", text="1"), "The arguments are wrong"),
+        (click(1), "No page is open"),
+        (do("read", relay=True), "only for the admin"),
+    ],
+)
+def test_a_bad_call_is_refused_before_any_browser_starts(partner, model, sites, step, told):
+    run = browse(partner, model, "Look", step)
+    assert (rules(run)[0][0], told in run["shown"][0], pool.browsers()) == ("deny", True, [])
