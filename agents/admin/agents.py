@@ -54,7 +54,7 @@ class AgentAdmin(ManagedAdmin):
         return row.model or "default"
 
     def tools(self, row: Agent) -> str:
-        return summary(row.allowed_tools, 3)
+        return "all" if "*" in row.allowed_tools else str(len(row.allowed_tools))
 
     @admin.display(description="delegates to")
     def hands_to(self, row: Agent) -> str:

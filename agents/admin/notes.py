@@ -80,6 +80,6 @@ class NoteAdmin(ReadOnlyAdmin):
     def words(self, row: Note) -> str:
         return format_html('<div class="prose">{}</div>', row.text)
 
-    @admin.display(description="written")
+    @admin.display(description="mark")
     def marked(self, row: Note) -> str:
-        return badge("after outside text", "warn") if row.exposure else badge("unexposed")
+        return badge("outside text", "warn") if row.exposure else ""

@@ -20,7 +20,7 @@ FIXED = (ADMIN, GUEST, BANNED)
 class RoleAdmin(ManagedAdmin):
     section, position = "People", 40
     about = "A role lists the tools and agents that its people may use. A change counts from their next call."
-    list_display = ["name", "description", "trusted", "people", "tool_count", "reaches"]
+    list_display = ["name", "trusted", "people", "tool_count", "reaches", "description"]
     ordering = Role._meta.ordering
     fieldsets = [
         (None, {"fields": ["name", "description", "trust", "rank"]}),
@@ -45,7 +45,7 @@ class RoleAdmin(ManagedAdmin):
 
     @admin.display(description="trust")
     def trusted(self, row: Role) -> str:
-        return badge(row.trust, "bad" if row.is_banned else "info" if row.is_trusted else "")
+        return badge(row.trust, "bad" if row.is_banned else "info" if row.is_trusted else "plain")
 
     def people(self, row: Any) -> str:
         contacts = reverse("admin:security_contact_changelist", query={"role__id__exact": row.pk})

@@ -26,6 +26,7 @@ class OnPlatformForm(forms.ModelForm):
 class WithRole(ManagedAdmin):
     list_select_related = ["role"]
     list_filter = ["role", "listed"]
+    delete_confirmation_template = delete_selected_confirmation_template = "admin/erase.html"
 
     class Media:
         css = STYLE
@@ -39,6 +40,10 @@ class WithRole(ManagedAdmin):
 
     def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
         return super().has_delete_permission(request, obj) and _accepts(request, obj, "delete")
+
+    def get_deleted_objects(self, objs: Any, request: Any) -> Any:
+        """Listing every run and message of theirs would take long, and show what they wrote."""
+        return [], {}, set(), []
 
     def formfield_for_foreignkey(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
         if not actor_of(request).is_admin:
@@ -94,7 +99,6 @@ class ContactAdmin(WithRole):
     search_help_text = "A name, a mail address, or a phone number in any spelling."
     inlines = [IdentityInline]
     fields = ["name", "role", "time_zone", "notes", "listed"]
-    delete_confirmation_template = delete_selected_confirmation_template = "admin/erase.html"
 
     def get_queryset(self, request: Any) -> Any:
         return super().get_queryset(request).select_related("role").prefetch_related("identities")
@@ -115,10 +119,6 @@ class ContactAdmin(WithRole):
             spellings |= Q(identifier__contains=digits)
         named = Q(*(Q(name__icontains=word) for word in term.split()))
         return queryset.filter(named | Q(pk__in=Identity.objects.filter(spellings).values("contact"))), False
-
-    def get_deleted_objects(self, objs: Any, request: Any) -> Any:
-        """Listing every run and message of theirs would take long, and show what they wrote."""
-        return [], {}, set(), []
 
     @admin.display(description="writes from")
     def reached_at(self, row: Contact) -> str:

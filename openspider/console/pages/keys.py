@@ -15,6 +15,7 @@ from security.admin.base import ManagedAdmin, actor_of, badge
 from security.admin.pages import page, show
 from security.admin.widgets import STYLE, Checklist
 from security.models import ApiKey, Scope
+from security.models.keys import OWN_SCOPES
 
 
 @admin.register(ApiKey)
@@ -35,7 +36,7 @@ class ApiKeyAdmin(ManagedAdmin):
         return [*self.list_display, "buttons"] if actor_of(request).is_admin else self.list_display
 
     def get_changeform_initial_data(self, request: Any) -> dict[str, Any]:
-        return {"person": actor_of(request).person.pk} | super().get_changeform_initial_data(request)
+        return {"person": actor_of(request).person.pk, "scopes": OWN_SCOPES}
 
     def get_readonly_fields(self, request: Any, obj: Any = None) -> list[str]:
         return ["person"] if obj else []

@@ -1,0 +1,104 @@
+"""The machine, and how the gateway is reached."""
+
+import shlex
+from contextlib import suppress
+from datetime import timedelta
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core import checks
+from django.utils import timezone
+
+from agents.models import Agent
+from openspider.doctor import Findings, examination
+from security.audit import chain
+from security.models import AuditEntry
+from security.sandbox import probe
+
+BACKUP_DAYS = 30
+USE_TLS = (
+    "Listen on 127.0.0.1 behind a proxy that has TLS, and set OPENSPIDER_PUBLIC_URL to its https:// address and "
+    "OPENSPIDER_TRUSTED_PROXIES to the proxy's own."
+)
+
+
+@examination("The sandbox works")
+def sandbox() -> Findings:
+    """Not serious, since without one the tools that need it are withheld."""
+    for backend in sorted(set(Agent.objects.filter(enabled=True).values_list("sandbox", flat=True))):
+        if found := probe.problem(backend):
+            yield checks.Warning(f"The {backend} sandbox does not work.", found)
+
+
+@examination("State files are private")
+def file_modes() -> Findings:
+    inside = [path for path in sorted(settings.HOME.iterdir()) if _is_open(path)]
+    if not (inside or _is_open(settings.HOME)):
+        return
+    fix = f"Run `chmod go-rwx {shlex.join(map(str, [settings.HOME, *inside]))}`."
+    if inside:
+        names = ", ".join(path.name for path in inside)
+        yield checks.Error(f"The modes of {names} in {settings.HOME} let other users of this machine in.", fix)
+    else:
+        level = checks.ERROR if settings.HOME.stat().st_mode & 0o022 else checks.WARNING
+        yield checks.CheckMessage(level, f"{settings.HOME} is open to other users of this machine.", fix)
+
+
+@examination("Nothing is exposed without TLS")
+def exposure() -> Findings:
+    public, bound = urlsplit(settings.PUBLIC_URL), _last("server.host") or urlsplit(_last("server.url")).hostname
+    if public.scheme == "http" and not _is_local(public.hostname or ""):
+        yield checks.Error(f"Passwords and keys reach {settings.PUBLIC_URL} unencrypted.", USE_TLS)
+    elif bound and not _is_local(bound) and not _last("server.url").startswith("https:"):
+        if public.scheme == "https":
+            fix = "Listen on 127.0.0.1, or make sure that only the proxy can reach this port."
+            yield checks.Warning(f"The server last listened on {bound} without TLS, beside its proxy.", fix)
+        else:
+            yield checks.Error(f"The server last listened on {bound} without TLS.", USE_TLS)
+    if any(network.prefixlen == 0 for network in settings.TRUSTED_PROXIES):
+        fix = "Set OPENSPIDER_TRUSTED_PROXIES to your proxy's address alone."
+        yield checks.Error("Any caller can claim any address, which defeats rate limits and lock-outs.", fix)
+    if "*" in settings.ALLOWED_HOSTS:
+        fix = "List the real names in OPENSPIDER_ALLOWED_HOSTS."
+        yield checks.Warning("Every host name is accepted, so any web page can reach this server by rebinding.", fix)
+
+
+@examination("The audit chain is whole")
+def audit_chain() -> Findings:
+    if problem := chain.verify().problem:
+        fix = (
+            "Keep a copy of the home as evidence, find out who could write to the database, rotate your keys and "
+            "secrets, and `openspider restore` a backup from before that row."
+        )
+        yield checks.Error(f"The audit chain is broken. {problem}", fix)
+
+
+@examination("There is a recent backup")
+def backup() -> Findings:
+    last = AuditEntry.objects.filter(action="backup.done").order_by("id").last()
+    if last is None or last.at < timezone.now() - timedelta(BACKUP_DAYS):
+        fix = "Run `openspider backup FILE`, and keep the file on another machine."
+        yield checks.Info(f"No backup was made in the last {BACKUP_DAYS} days.", fix)
+
+
+def is_published() -> bool:
+    return bool(settings.PUBLIC_URL) and not _is_local(urlsplit(settings.PUBLIC_URL).hostname or "")
+
+
+def _is_open(path: Path) -> bool:
+    with suppress(FileNotFoundError):  # SQLite's side files come and go.
+        return bool(path.stat().st_mode & 0o077)
+    return False
+
+
+def _is_local(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _last(name: str) -> str:
+    """What the server noted when it last started."""
+    return (settings.HOME / name).read_text() if (settings.HOME / name).exists() else ""

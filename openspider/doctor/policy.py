@@ -1,0 +1,61 @@
+"""Who is let in, and what goes on unattended."""
+
+from django.core import checks
+
+from cron.models import Job, Trigger, Workflow
+from openspider.doctor import Findings, examination
+from security.models import AuditEntry, Budget, PlatformPolicy, Role
+from security.models.people import GUEST_ID
+
+OPEN = PlatformPolicy.Policy.OPEN
+
+
+@examination("No platform is open to strangers")
+def open_policies() -> Findings:
+    capping = Budget.objects.filter(scope=Budget.Scope.INSTALLATION) | Budget.objects.filter(
+        scope=Budget.Scope.ROLE, role=GUEST_ID
+    )
+    capped = capping.exists()
+    for policy in PlatformPolicy.objects.order_by("platform"):
+        kinds = {"direct messages": policy.dm_policy, "groups": policy.group_policy}
+        if opened := " and ".join(kind for kind, value in kinds.items() if value == OPEN):
+            problem = f"On {policy.platform}, {opened} are open to anyone"
+            fix = "Under Platform policies, choose “Only those listed”"
+            if capped:
+                yield checks.Warning(f"{problem}.", f"{fix}, unless you mean to serve strangers.")
+            else:
+                yield checks.Error(f"{problem}, and no budget caps all guests together.", f"{fix}, or add that budget.")
+
+
+@examination("No untrusted role has every tool")
+def wide_roles() -> Findings:
+    for role in Role.objects.filter(trust=Role.Trust.LIMITED):
+        if "*" in role.tools:
+            fix = "Under Roles, tick only the tools that it needs."
+            yield checks.Warning(f"The untrusted {role.name} role lists every tool, and an operator can grant it.", fix)
+
+
+@examination("Spending is capped")
+def spending() -> Findings:
+    if not Budget.objects.filter(scope=Budget.Scope.INSTALLATION).exists():
+        yield checks.Warning("Nothing caps what the models cost.", "Under Budgets, add one for the whole installation.")
+
+
+@examination("No agent has left a job behind")
+def agent_jobs() -> Findings:
+    for model in (Job, Workflow, Trigger):
+        rows = model.objects.filter(status=model.Status.ENABLED).select_related("owner").order_by("pk")
+        live = {f"{model.KIND}:{row.pk}": row for row in rows if not getattr(row, "finished", False)}
+        written = AuditEntry.objects.filter(
+            action__in=[f"{model.KIND}.create", f"{model.KIND}.update"], target__in=live
+        )
+        made = {
+            entry.target for entry in written.select_related("detail") if (entry.content or {}).get("via") == "agent"
+        }
+        for target, row in live.items():
+            problem = f"An agent wrote the {model.KIND} {row.slug} for {row.owner}"
+            fix = f"Read it under {str(model._meta.verbose_name_plural).title()}, and delete it if nobody asked for it."
+            if row.exposure.get("sources"):
+                yield checks.Warning(f"{problem}, after reading outside text.", fix)
+            elif row.drafts or target in made:
+                yield checks.Info(f"{problem}.", fix)
