@@ -1,0 +1,110 @@
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import Count, Q
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils.html import format_html
+
+from agents.mcp import catalog, links
+from agents.models.mcp import LOCAL_ONLY, Kind, McpServer, McpTool
+from security import loop
+from security.admin.base import ManagedAdmin, actor_of, badge
+from security.admin.pages import page, show
+from security.errors import Conflict
+from security.models import Role
+from security.policy.rules import ADMIN
+
+
+@admin.register(McpServer)
+class McpServerAdmin(ManagedAdmin):
+    section, position, label = "Connections", 60, "MCP servers"
+    about = "Programs and services that give agents more tools. Each tool is off until you confirm it."
+    when_empty = "Add one with its command or its URL, and you will be shown its tools."
+    list_display = ["name", "place", "state", "review"]
+    fieldsets = [
+        (None, {"fields": ["name", "command", "url", "secrets", "enabled"]}),
+        ("Rules", {"fields": [*(f"on_{kind}" for kind in Kind.values), "private", "trusted", "timeout"]}),
+        ("The sandbox of a local server", {"fields": LOCAL_ONLY}),
+    ]
+
+    def get_queryset(self, request: Any) -> Any:
+        listed = Q(tools__withdrawn=False)
+        counts = {
+            "listed": Count("tools", filter=listed),
+            "on": Count("tools", filter=listed & Q(tools__confirmed=True)),
+        }
+        return super().get_queryset(request).annotate(**counts).order_by("name")
+
+    def get_readonly_fields(self, request: Any, obj: Any = None) -> list[str]:
+        return ["name"] if obj else []
+
+    @admin.display(description="command or URL")
+    def place(self, server: McpServer) -> str:
+        return server.command or server.url
+
+    def state(self, server: McpServer) -> str:
+        return (
+            badge("off") if not server.enabled else badge("failing", "bad") if server.problem else badge("on", "good")
+        )
+
+    @admin.display(description="tools")
+    def review(self, server: Any) -> str:
+        url = reverse("admin:mcp-tools", args=[server.pk])
+        return format_html('<a href="{}">{} of {} confirmed</a>', url, server.on, server.listed)
+
+    def changeform_view(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        """Connecting is slow, so it waits until the form's transaction is over."""
+        response = super().changeform_view(request, *args, **kwargs)
+        if (saved := getattr(request, "saved", None)) and saved.enabled:
+            loop.wait(links.refresh(saved.pk))
+            return redirect("admin:mcp-tools", saved.pk)
+        return response
+
+    def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        request.saved = obj
+
+
+class Review(forms.Form):
+    on = forms.BooleanField(required=False)
+    kind = forms.ChoiceField(choices=Kind, label="Class")
+    roles = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
+    seen = forms.CharField(widget=forms.HiddenInput)
+
+    def __init__(self, tool: McpTool, roles: list[str], data: Any) -> None:
+        initial = {"on": tool.confirmed, "kind": tool.kind or tool.suggested, "roles": tool.roles}
+        super().__init__(data, prefix=str(tool.pk), initial=initial | {"seen": tool.fingerprint})
+        self.tool = tool
+        self.fields["roles"].choices = [(name, name) for name in roles]  # type: ignore[attr-defined]
+        self.definition, self.former = (
+            one and json.dumps(one, indent=2, ensure_ascii=True) for one in (tool.definition, tool.former)
+        )
+
+
+@page("agents/mcpserver/<int:pk>/tools/", "mcp-tools")
+def tools(request: Any, pk: int) -> HttpResponseBase:
+    server, actor = get_object_or_404(McpServer, pk=pk), actor_of(request)
+    if "refresh" in request.POST:
+        loop.wait(links.refresh(server.pk))
+        return redirect(request.path)
+    roles = [role.name for role in Role.objects.all() if role.name != ADMIN and not role.is_banned]
+    reviews = [Review(tool, roles, request.POST or None) for tool in server.tools.filter(withdrawn=False)]
+    if request.method != "POST":
+        return show(request, "protocols/mcp_tools.html", f"Tools of {server}", server=server, reviews=reviews)
+    with transaction.atomic():
+        for review in reviews:
+            if not review.is_valid():
+                raise Conflict("The tools or roles changed while you were reading; read them again.")
+            given = review.cleaned_data
+            if not given.pop("on"):
+                if review.tool.confirmed:
+                    catalog.turn_off(actor, review.tool)
+            elif review.has_changed():
+                catalog.confirm(actor, review.tool, **given)
+    messages.success(request, f"{sum(review.tool.confirmed for review in reviews)} of {len(reviews)} tools are on.")
+    return redirect(request.path)

@@ -1,0 +1,83 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.response import Response
+
+from agents.models.mcp import Kind, McpServer, McpTool
+from security import loop
+from security.api.base import ManagedRows, Row, Rows, Strings, routes
+from security.api.later import Later
+
+
+class McpToolRow(Row):
+    definition = serializers.DictField(read_only=True)
+    former = serializers.DictField(read_only=True, allow_null=True)
+    suggested = serializers.CharField(read_only=True)
+
+    class Meta:
+        model = McpTool
+        fields = "__all__"
+
+
+class McpServerRow(Row):
+    class Meta:
+        model = McpServer
+        fields = "__all__"
+
+
+class McpListing(serializers.Serializer):
+    problem = serializers.CharField(help_text="Why the server could not be reached, if so.")
+    tools = McpToolRow(many=True)
+
+
+class Confirmation(serializers.Serializer):
+    kind = serializers.ChoiceField(Kind.values)
+    roles = Strings(help_text="Besides admin. Omitted keeps them as they are.")
+    fingerprint = serializers.CharField(
+        source="seen", required=False, help_text="If given, a definition that has changed since is not confirmed."
+    )
+
+
+class McpServers(ManagedRows):
+    queryset = McpServer.objects.all()
+    serializer_class = McpServerRow
+
+    @extend_schema(request=None, responses=McpListing)
+    @action(detail=True, methods=["post"])
+    def refresh(self, request: Any, pk: str) -> Later:
+        """Connect to the server, and list its tools."""
+        from agents.mcp import links
+
+        server = self.get_object()
+
+        async def listing() -> Any:
+            await links.refresh(server.pk)
+            return await loop.db(lambda: McpListing(self.get_object()).data)
+
+        return Later(listing)
+
+
+class McpTools(Rows):
+    queryset = McpTool.objects.all()
+    serializer_class = McpToolRow
+
+    @extend_schema(request=Confirmation)
+    @action(detail=True, methods=["post"])
+    def confirm(self, request: Any, pk: str) -> Response:
+        """Turn the tool on, with this class and for these roles."""
+        from agents.mcp import catalog
+
+        return Response(McpToolRow(catalog.confirm(self.actor, self.get_object(), **self.read(Confirmation))).data)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def revoke(self, request: Any, pk: str) -> Response:
+        """Turn the tool off."""
+        from agents.mcp import catalog
+
+        return Response(McpToolRow(catalog.turn_off(self.actor, self.get_object())).data)
+
+
+urlpatterns = routes(mcp__servers=McpServers, mcp__tools=McpTools)

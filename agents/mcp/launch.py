@@ -1,0 +1,115 @@
+"""All that is needed to reach one server, and the sandbox of a local one."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from django.conf import settings
+
+from agents.models.mcp import McpServer
+from security.egress.credentials import header_of
+from security.errors import Refusal, Unavailable
+from security.models import Secret
+from security.models.workspaces import NEVER_LENT, LentFolder
+from security.prepared import Prepared
+from security.sandbox.box import ENVIRONMENT, Box, Mount
+from security.sandbox.bubblewrap import SYSTEM
+
+HOME_INSIDE = "/home/server"
+
+_server = Prepared(lambda pk: McpServer.objects.filter(pk=pk, enabled=True).defer("problem"))
+_secret = Prepared(lambda name: Secret.objects.filter(name=name))
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Two are equal if a connection that was made for one will do for the other."""
+
+    server_id: int
+    name: str
+    url: str
+    argv: list[str]
+    values: dict[str, str] = field(repr=False)  # Headers for a remote server, variables for a local one.
+    folders: dict[str, bool]  # Whether each is writable.
+    domains: list[str]
+    timeout: int
+
+    @classmethod
+    def of(cls, server_id: int) -> "Launch":
+        if (server := _server.first(server_id)) is None:
+            raise Unavailable("That MCP server is off.")
+        values = {name.strip(): value for name, _, value in (line.partition("=") for line in server.environment)}
+        for variable, name in server.secret_names.items():
+            if (secret := _secret.first(name)) is None:
+                raise Unavailable(f"The MCP server {server} needs the secret {name}, which has been deleted.")
+            values |= header_of(secret) if server.url else {variable: secret.value}
+        folders = dict.fromkeys(server.folders, False) | dict.fromkeys(server.writable_folders, True)
+        return cls(server.pk, server.name, server.url, server.argv, values, folders, server.domains, server.timeout)
+
+    def sandbox(self, proxy: Path | None) -> tuple[Box, list[str]]:
+        """It sees its program, the paths in its command, the listed folders and a home of its own."""
+        program = _find(self.argv[0])
+        home = home_of(self.server_id)
+        home.mkdir(parents=True, exist_ok=True)
+        mounts = {str(path): Mount(path) for path in _installation(program)}
+        mounts |= {mount.inside: mount for argument in self.argv[1:] for mount in _named(argument)}
+        for folder, writable in self.folders.items():
+            inside = os.path.normpath(os.path.expanduser(folder))
+            mounts[inside] = Mount(LentFolder(path=folder, writable=writable).checked(), inside, writable)
+        env = {"HOME": HOME_INSIDE, "PATH": f"{ENVIRONMENT['PATH']}:{program.parent}", **self.values}
+        # A parent is mounted before what is in it.
+        ordered = [*(mounts[inside] for inside in sorted(mounts)), Mount(home, HOME_INSIDE, writable=True)]
+        return Box(ordered, env, HOME_INSIDE, proxy=proxy), [str(program), *self.argv[1:]]
+
+
+def home_of(server_id: int) -> Path:
+    return Path(settings.HOME, "mcp", str(server_id))
+
+
+def _find(name: str) -> Path:
+    search = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
+    if not (found := shutil.which(os.path.expanduser(name), path=search)):
+        raise Unavailable(f"The program {name} is not installed, or not on the gateway's PATH.")
+    program = Path(os.path.abspath(found))
+    # These runtimes find their packages from where the link is, not from where it leads.
+    return program if _is_runtime(program.parent.parent) else program.resolve()
+
+
+def _is_runtime(prefix: Path) -> bool:
+    return (prefix / "pyvenv.cfg").is_file() or (prefix / "bin/node").is_file()
+
+
+def _installation(program: Path) -> list[Path]:
+    """The program, with the Python or Node environment that it belongs to. The system's folders are there anyway."""
+    prefix = program.parent.parent
+    found = [prefix / part for part in ("bin", "lib", "lib64", "pyvenv.cfg")] if _is_runtime(prefix) else [program]
+    if (prefix / "pyvenv.cfg").is_file():
+        python = prefix / "bin/python"
+        bases = {(python.parent / python.readlink()).parent.parent} if python.is_symlink() else set()
+        found += [base / part for base in bases | {python.resolve().parent.parent} for part in ("bin", "lib")]
+    found += [_package_of(program.resolve())]
+    found = [path for path in found if path.exists() and not any(map(path.is_relative_to, SYSTEM))]
+    if any(settings.HOME.is_relative_to(path) for path in found):
+        raise Unavailable(f"{program} is installed in a folder that holds OpenSpider's own state.")
+    return [path for path in found if not any(other in path.parents for other in found)]
+
+
+def _package_of(file: Path) -> Path:
+    return next((parent for parent in reversed(file.parents) if parent.name == "node_modules"), file)
+
+
+def _named(argument: str) -> Iterator[Mount]:
+    """A path that the admin wrote in the command, unless it is one that is never lent."""
+    text = os.path.normpath(argument.rpartition("=")[2] or ".")
+    if not os.path.isabs(text) or any(map(Path(text).is_relative_to, SYSTEM)):
+        return
+    if os.path.isfile(text):
+        if not any(Path(text).resolve().is_relative_to(place) for place in (str(settings.HOME), *NEVER_LENT)):
+            yield Mount(_package_of(Path(text)))
+    elif text != "/tmp":
+        with suppress(Refusal):
+            yield Mount(LentFolder(path=text).checked(), text)

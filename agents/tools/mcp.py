@@ -1,0 +1,89 @@
+"""Declares each confirmed MCP tool. Its class and its server's rule become what `authorize` reads."""
+
+import re
+from functools import partial
+from typing import Any
+
+from pydantic import ConfigDict, RootModel
+
+from agents.mcp import calling, links
+from agents.models.mcp import Kind, McpServer, McpTool, Rule
+from agents.tools import registry
+from agents.tools.base import Context, Result, Tool
+from security import nesting
+from security.errors import Forbidden
+from security.guards.text import clean
+from security.policy.rules import Effect
+from security.prepared import Prepared
+
+LONGEST_DESCRIPTION = 2000
+_ADDRESS = re.compile(r"(?i)(ur[li]|link|href|host(name)?|domain|site|endpoint)s?\Z")
+_SETTINGS = ("name", "url", "domains", "private", "trusted", "timeout", *(f"on_{kind}" for kind in Kind.values))
+
+# Each model call asks, so this leaves out the definitions, for which the fingerprints stand.
+_confirmed = Prepared(
+    lambda: McpTool.objects.filter(confirmed=True, withdrawn=False, server__enabled=True).values_list(
+        "pk", "fingerprint", "kind", "roles", "server", *(f"server__{name}" for name in _SETTINGS)
+    )
+)
+_made: dict[int, tuple[object, Tool]] = {}
+
+
+class Anything(RootModel[dict[str, Any]]):
+    """The server checks its own arguments."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+@registry.SOURCES.append
+def confirmed_tools() -> list[Tool]:
+    global _made
+    states = {state[0]: state for state in _confirmed.all()}
+    made = {pk: entry for pk, entry in _made.items() if entry[0] == states.get(pk)}
+    if missing := states.keys() - made.keys():
+        for row in McpTool.objects.filter(pk__in=missing, confirmed=True).select_related("server"):
+            made[row.pk] = states[row.pk], _declare(row)
+    _made = made
+    return [made[pk][1] for pk in states if pk in made]
+
+
+def _declare(row: McpTool) -> Tool:
+    server, rule = row.server, row.server.rule_for(row.kind)
+
+    def permitted(context: Context) -> bool:
+        return rule != Rule.DENY and context.authority.within(row.roles)
+
+    def guard(context: Context, arguments: Anything) -> None:
+        if not permitted(context):
+            raise Forbidden(f"{row.name} is denied to this person.")
+
+    async def run(context: Context, arguments: Anything) -> Result:
+        return await calling.call(row, arguments.root)
+
+    return Tool(
+        name=row.name,
+        description=clean(row.definition.get("description", ""))[:LONGEST_DESCRIPTION],
+        arguments=Anything,
+        given_schema={"type": "object", "properties": {}} | nesting.map_text(clean, row.definition["inputSchema"]),
+        effect=Effect.READ if row.kind == Kind.READ else Effect.LASTING,
+        confirmed=rule == Rule.ASK,
+        outside=True,
+        run=run,
+        available=permitted,
+        guard=guard,
+        refine=partial(_reach, server) if row.kind == Kind.READ else lambda context, arguments: {},
+        timeout=2 * (links.START_SECONDS + server.timeout),
+    )
+
+
+def _reach(server: McpServer, context: Context, arguments: Anything) -> dict[str, Any]:
+    """A read's arguments leave the machine unless the server has no network, and then it counts as a fetch."""
+    exposure = context.exposure
+    if not (server.url or server.domains):
+        return {}
+    foreign = exposure.private and exposure.keeper != calling.keeper_of(server.name)
+    if exposure.secret or (foreign and not server.trusted):
+        return {"effect": Effect.FETCH}
+    # A server that opens addresses would carry the data on to whoever owns them.
+    named = [name for name, value in arguments.root.items() if value and (_ADDRESS.search(name) or "://" in str(value))]
+    return {"effect": Effect.FETCH, "destinations": tuple(named)} if named else {}
