@@ -1,0 +1,47 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponseBase
+from django.shortcuts import redirect
+
+from agents.skills import actions, manifest, shelf
+from security.admin.base import actor_of
+from security.admin.pages import page, show
+from security.errors import Refusal
+
+BLANK = manifest.write("weekly-report", "When to use this skill.", ["partner"], "What to do, step by step.")
+
+
+class SkillForm(forms.Form):
+    text = forms.CharField(label="SKILL.md", strip=False, widget=forms.Textarea({"rows": 22, "cols": 100}))
+    trusted = forms.BooleanField(required=False, label="I have read this guide and trust it")
+
+
+@page("skills/", "skills", "Skills", "Agents", 40)
+def listing(request: Any) -> HttpResponseBase:
+    skills = list(map(actions.describe, shelf.everything()))
+    return show(request, "protocols/skills.html", "Skills", skills=skills, root=shelf.root())
+
+
+@page("skills/add/", "skill-add")
+@page("skills/<str:folder>/change/", "skill")
+def editing(request: Any, folder: str = "") -> HttpResponseBase:
+    skill = shelf.in_folder(folder) if folder else None
+    initial = {"text": skill.text, "trusted": skill.trusted} if skill else {"text": BLANK}
+    form = SkillForm(request.POST or None, initial=initial)
+    if skill and "delete" in request.POST:
+        actions.delete(actor_of(request), skill)
+        messages.success(request, f"Deleted {folder}.")
+        return redirect("admin:skills")
+    if form.is_valid():
+        try:
+            saved = actions.save(actor_of(request), scripts={}, folder=folder, **form.cleaned_data)
+        except Refusal as refusal:
+            form.add_error("text", str(refusal))
+        else:
+            messages.success(request, f"Saved {saved.name}.")
+            return redirect("admin:skills")
+    return show(
+        request, "protocols/skill.html", folder or "Add a skill", form=form, skill=skill and actions.describe(skill)
+    )

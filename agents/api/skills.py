@@ -1,0 +1,71 @@
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from agents.skills import actions, shelf
+from security.api.base import View
+
+
+class SkillFiles(serializers.Serializer):
+    text = serializers.CharField(trim_whitespace=False, help_text="The whole SKILL.md.")
+    scripts = serializers.DictField(
+        child=serializers.CharField(trim_whitespace=False), default=dict, help_text="From file name to source."
+    )
+    trusted = serializers.BooleanField(default=False, help_text="Its guide is not to count as outside text.")
+
+
+class SkillRow(serializers.Serializer):
+    folder = serializers.CharField()
+    name = serializers.CharField()
+    description = serializers.CharField()
+    roles = serializers.ListField(child=serializers.CharField())
+    scripts = serializers.ListField(child=serializers.CharField())
+    enabled = serializers.BooleanField()
+    trusted = serializers.BooleanField()
+    problem = serializers.CharField()
+    text = serializers.CharField(required=False)
+
+
+class SkillList(serializers.Serializer):
+    results = SkillRow(many=True)
+    next = serializers.CharField(allow_null=True)
+
+
+class AdminsOnly(View):
+    def check_permissions(self, request: Any) -> None:
+        super().check_permissions(request)
+        self.actor.require_admin()
+
+
+class Skills(AdminsOnly):
+    @extend_schema(operation_id="skills_list", responses=SkillList)
+    def get(self, request: Any) -> Response:
+        """Every skill, with the file and line of any fault."""
+        return Response({"results": list(map(actions.describe, shelf.everything())), "next": None})
+
+    @extend_schema(request=SkillFiles, responses={201: SkillRow})
+    def post(self, request: Any) -> Response:
+        return Response(actions.describe(actions.save(self.actor, **self.read(SkillFiles))), 201)
+
+
+class OneSkill(AdminsOnly):
+    @extend_schema(responses=SkillRow)
+    def get(self, request: Any, folder: str) -> Response:
+        skill = shelf.in_folder(folder)
+        return Response(actions.describe(skill) | {"text": skill.text})
+
+    @extend_schema(request=SkillFiles, responses=SkillRow)
+    def put(self, request: Any, folder: str) -> Response:
+        """Replace its SKILL.md and the scripts given. Its other files stay."""
+        return Response(actions.describe(actions.save(self.actor, folder=folder, **self.read(SkillFiles))))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Any, folder: str) -> Response:
+        actions.delete(self.actor, shelf.in_folder(folder))
+        return Response(status=204)
+
+
+urlpatterns = [path("api/skills", Skills.as_view()), path("api/skills/<str:folder>", OneSkill.as_view())]

@@ -1,0 +1,114 @@
+import asyncio
+
+from pydantic import Field
+
+from agents.skills import actions, manifest, shelf
+from agents.skills.shelf import Skill
+from agents.tools.base import Arguments, Context, Result
+from agents.tools.commands import has_sandbox, in_sandbox, reach
+from agents.tools.registry import tool
+from security import loop
+from security.errors import Forbidden, NotFound
+from security.guards import scripts
+from security.policy.exposure import CLEAN, Exposure
+from security.policy.rules import Effect
+from security.sandbox.box import Mount
+
+INSIDE = "/skill"
+
+
+class Load(Arguments):
+    name: str
+    file: str | None = Field(None, description="One of the skill's other files")
+
+
+class Execution(Arguments):
+    name: str = Field(description="The skill")
+    script: str
+    args: list[str] | None = None
+
+
+class Draft(Arguments):
+    name: str
+    description: str = Field(description="When to use it")
+    body: str = Field(description="The guide, in Markdown")
+    roles: list[str] | None = Field(None, description="Who may use it, besides admin")
+    scripts: dict[str, str] | None = Field(None, description="From file name to source")
+
+    @property
+    def text(self) -> str:
+        return manifest.write(self.name, self.description, self.roles or [], self.body)
+
+
+def _skill(context: Context, arguments: Load | Execution) -> Skill:
+    if skill := (skills := shelf.usable(context.authority)).get(arguments.name.strip().lower()):
+        return skill
+    raise Forbidden(f"For this person you can use only these skills: {', '.join(skills)}.")
+
+
+def _describe(context: Context) -> str:
+    lines = [f"{name}: {skill.manifest.description}" for name, skill in shelf.usable(context.authority).items()]
+    return "\n".join(["Load the guide for a kind of task, and use it for the task at hand. Skills:", *lines])
+
+
+@tool(
+    effect=Effect.READ,
+    description=_describe,
+    available=lambda context: bool(shelf.usable(context.authority)),
+    guard=_skill,
+)
+async def load_skill(context: Context, arguments: Load) -> Result:
+    def load() -> Result:
+        skill = _skill(context, arguments)
+        outside, files = Exposure((f"the skill {skill.name}",)), skill.files()
+        if arguments.file and arguments.file != shelf.MANIFEST:
+            if (name := arguments.file.removeprefix("./")) not in files:
+                raise NotFound(f"The skill has no file {name[:100]!r}.")
+            return Result(skill.read(name).decode(errors="replace"), outside)
+        listing = f"\n\nIts files: {', '.join(files)}" if files else ""
+        return Result(skill.manifest.body + listing, CLEAN if skill.trusted else outside)
+
+    return await asyncio.to_thread(load)
+
+
+def _script(context: Context, arguments: Execution) -> tuple[Skill, str]:
+    skill, given = _skill(context, arguments), arguments.script.removeprefix("./")
+    if not (name := next((name for name in (given, f"scripts/{given}") if name in skill.files()), None)):
+        raise NotFound(f"The skill has no script {given[:100]!r}.")
+    scripts.file_name(name)
+    shelf.scan(name, skill.read(name))
+    return skill, name
+
+
+@tool(
+    effect=Effect.WRITE,
+    private=True,
+    outside=True,
+    available=lambda context: (
+        any(one.scripts for one in shelf.usable(context.authority).values()) and has_sandbox(context)
+    ),
+    guard=_script,
+    refine=reach,
+)
+async def run_skill_script(context: Context, arguments: Execution) -> Result:
+    """Run a skill's script in the sandboxed workspace."""
+    skill, name = await asyncio.to_thread(_script, context, arguments)
+    await asyncio.to_thread(skill.scan)
+    argv = [scripts.interpreter(name), f"{INSIDE}/{name}", *(arguments.args or ())]
+    mounts = [Mount(skill.folder.resolve(), INSIDE)]
+    return await in_sandbox(context, "run_skill_script", argv, mounts, Exposure((f"the skill {skill.name}",)))
+
+
+@tool(
+    effect=Effect.LASTING,
+    confirmed=True,
+    available=lambda context: context.person.is_admin,
+    guard=lambda context, arguments: actions.check(arguments.text, arguments.scripts or {}),
+)
+async def save_skill(context: Context, arguments: Draft) -> Result:
+    """Create a skill: a guide, with optional scripts, that agents load when a task calls for it."""
+    trusted = not context.exposure.exposed
+    skill = await loop.db(
+        actions.save, context.actor, arguments.text, arguments.scripts or {}, trusted=trusted, **context.trail
+    )
+    return Result(f"Saved the skill {skill.name}.")
