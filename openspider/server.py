@@ -12,10 +12,12 @@ from typing import Any
 from daphne import http_protocol, server
 from django.conf import settings
 
-from security import loop, signals
+from security import loop, signals, tls
 from security.api.headers import HEADERS
 from security.errors import Refusal
 
+BACKLOG = 1024
+LARGEST_SOCKET_MESSAGE = 16 * 1024 * 1024  # Chat messages carry files, and the relay screenshots.
 TOO_LARGE = b'{"error":"The request is too large."}'
 
 
@@ -55,6 +57,13 @@ class CappedRequest(http_protocol.WebRequest):
 class Server(server.Server):
     failure = ""
 
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        if scope.get("scheme") == "https":
+            from openspider import https
+
+            scope["extensions"] = {"tls": https.facts(protocol.channel.transport.getHandle())}
+        return super().create_application(protocol, scope)
+
     def listen_error(self, failure: Any) -> None:
         error = getattr(failure.value, "socketError", failure.value)
         self.failure = getattr(error, "strerror", None) or str(error)
@@ -68,10 +77,11 @@ def serve(host: str, port: int, announce: Callable[[str], None], application: An
         from openspider.asgi import application
     loop.adopt(server.twisted_loop)
     http_protocol.WebRequest = CappedRequest
+    scheme = "https" if whole and _use_tls(host, port) else "http"
 
     def listening() -> None:
         name = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        url = f"http://{name}:{daphne.listening_addresses[0][1]}"
+        url = f"{scheme}://{name}:{daphne.listening_addresses[0][1]}"
         settings.ALLOWED_HOSTS.append(name)
         if whole:
             (settings.HOME / "server.url").write_text(url)
@@ -88,9 +98,11 @@ def serve(host: str, port: int, announce: Callable[[str], None], application: An
     interface = host.replace(":", r"\:")
     daphne = Server(
         application,
-        [f"tcp:port={port}:backlog=1024:interface={interface}"],
+        [f"tcp:port={port}:backlog={BACKLOG}:interface={interface}"],
         signal_handlers=False,
         websocket_timeout=-1,
+        websocket_max_message_size=LARGEST_SOCKET_MESSAGE,
+        websocket_max_frame_size=LARGEST_SOCKET_MESSAGE,
         application_close_timeout=2,
         server_name="",
         ready_callable=ready,
@@ -100,6 +112,21 @@ def serve(host: str, port: int, announce: Callable[[str], None], application: An
             signal.signal(number, lambda *_: threading.Thread(target=shut_down).start())
     daphne.run()
     raise Refusal(f"Cannot listen on {host}:{port} ({daphne.failure}); choose another with --host or --port.")
+
+
+def _use_tls(host: str, port: int) -> bool:
+    files = tls.Files.configured()
+    if not (files.certificate or files.key or files.client_ca):
+        return False
+    from twisted.internet.endpoints import SSL4ServerEndpoint
+
+    from openspider import https
+
+    # Daphne takes only an endpoint's description, in which neither a version nor a client check can be written.
+    listener = https.Listener(files)
+    server.serverFromString = lambda reactor, _: SSL4ServerEndpoint(reactor, port, listener, BACKLOG, host)
+    settings.SESSION_COOKIE_SECURE = settings.CSRF_COOKIE_SECURE = True
+    return True
 
 
 def shut_down() -> None:

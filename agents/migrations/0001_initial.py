@@ -4,6 +4,7 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import agents.models.agent
+import agents.models.peers
 import security.fields
 
 
@@ -138,6 +139,35 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Fleet",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "issuer",
+                    models.CharField(
+                        default=agents.models.peers.new_issuer,
+                        help_text="The iss of our tokens, and the aud that peers must write.",
+                        max_length=200,
+                    ),
+                ),
+                (
+                    "fleet_id",
+                    models.CharField(
+                        default="default",
+                        help_text="Every token, ours and theirs, must carry this.",
+                        max_length=200,
+                        verbose_name="fleet id",
+                    ),
+                ),
+                ("private_key", security.fields.EncryptedText(blank=True, editable=False)),
+                ("public_key", models.TextField(blank=True, editable=False, help_text="Give this to each peer.")),
+            ],
+            options={
+                "verbose_name": "A2A identity",
+                "verbose_name_plural": "A2A identity",
+            },
+        ),
+        migrations.CreateModel(
             name="Messenger",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -233,6 +263,139 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="McpServer",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "name",
+                    models.CharField(
+                        help_text="Its tools are called mcp__NAME__TOOL.",
+                        max_length=24,
+                        unique=True,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[a-z0-9]+([_-][a-z0-9]+)*\\Z", "Use lower-case words joined by one - or _."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "command",
+                    models.CharField(
+                        blank=True,
+                        help_text="For a local server, such as: mcp-server-git --repository /srv/site",
+                        max_length=4000,
+                    ),
+                ),
+                (
+                    "url",
+                    models.CharField(
+                        blank=True,
+                        help_text="For a remote server, on Streamable HTTP.",
+                        max_length=2000,
+                        verbose_name="URL",
+                    ),
+                ),
+                (
+                    "secrets",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="Names of stored secrets, one to a line. A local server takes VARIABLE=name; a remote one gets each in that secret's header.",
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "environment",
+                    security.fields.StringList(
+                        blank=True, default=list, help_text="VARIABLE=value, one to a line, for what is not secret."
+                    ),
+                ),
+                (
+                    "folders",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="Folders that it may read, besides the paths in its command.",
+                    ),
+                ),
+                (
+                    "writable_folders",
+                    security.fields.StringList(
+                        blank=True, default=list, help_text="Changes here have no history and cannot be undone."
+                    ),
+                ),
+                (
+                    "domains",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="Domains that it may reach, or * for the public web. Empty means no network.",
+                    ),
+                ),
+                (
+                    "on_read",
+                    models.CharField(
+                        choices=[("allow", "Run"), ("ask", "Ask an admin"), ("deny", "Deny")],
+                        default="allow",
+                        max_length=8,
+                        verbose_name="read tools",
+                    ),
+                ),
+                (
+                    "on_write",
+                    models.CharField(
+                        choices=[("allow", "Run"), ("ask", "Ask an admin"), ("deny", "Deny")],
+                        default="ask",
+                        max_length=8,
+                        verbose_name="write tools",
+                    ),
+                ),
+                (
+                    "on_delete",
+                    models.CharField(
+                        choices=[("allow", "Run"), ("ask", "Ask an admin"), ("deny", "Deny")],
+                        default="ask",
+                        max_length=8,
+                        verbose_name="delete tools",
+                    ),
+                ),
+                (
+                    "on_admin",
+                    models.CharField(
+                        choices=[("allow", "Run"), ("ask", "Ask an admin"), ("deny", "Deny")],
+                        default="deny",
+                        max_length=8,
+                        verbose_name="admin tools",
+                    ),
+                ),
+                ("private", models.BooleanField(default=True, help_text="Its results are private data.")),
+                (
+                    "trusted",
+                    models.BooleanField(
+                        default=False,
+                        help_text="A read may carry private data to it, even after outside text was read.",
+                    ),
+                ),
+                (
+                    "timeout",
+                    models.PositiveSmallIntegerField(
+                        default=60,
+                        help_text="Seconds for one call.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(600),
+                        ],
+                    ),
+                ),
+                ("problem", security.fields.EncryptedText(blank=True, editable=False)),
+            ],
+            options={
+                "verbose_name": "MCP server",
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
@@ -343,6 +506,43 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="McpTool",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(editable=False, max_length=64, unique=True)),
+                ("definition", security.fields.EncryptedJSON(editable=False)),
+                ("fingerprint", models.CharField(editable=False, max_length=64)),
+                ("withdrawn", models.BooleanField(default=False, editable=False)),
+                ("former", security.fields.EncryptedJSON(editable=False, null=True)),
+                ("confirmed", models.BooleanField(default=False)),
+                (
+                    "kind",
+                    models.CharField(
+                        blank=True,
+                        choices=[("read", "Read"), ("write", "Write"), ("delete", "Delete"), ("admin", "Admin")],
+                        max_length=8,
+                        verbose_name="class",
+                    ),
+                ),
+                (
+                    "roles",
+                    security.fields.StringList(
+                        blank=True, default=list, help_text="The roles that may use it, besides admin."
+                    ),
+                ),
+                (
+                    "server",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tools", to="agents.mcpserver"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "MCP tool",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="ModelConnection",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -443,6 +643,90 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Peer",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.SlugField(help_text="What agents and people call it.", max_length=64, unique=True)),
+                (
+                    "description",
+                    models.CharField(blank=True, help_text="Tells agents what to delegate to it.", max_length=300),
+                ),
+                (
+                    "issuer",
+                    models.CharField(
+                        help_text="The iss of its tokens, and the aud of ours.", max_length=200, unique=True
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=True)),
+                (
+                    "public_key",
+                    models.TextField(
+                        blank=True,
+                        help_text="PEM: Ed25519, P-256, P-384 or RSA. Empty means it cannot call us.",
+                        max_length=10000,
+                    ),
+                ),
+                (
+                    "subject",
+                    models.CharField(
+                        blank=True, help_text="The sub of its tokens. Empty means its issuer.", max_length=200
+                    ),
+                ),
+                (
+                    "scopes",
+                    security.fields.StringList(
+                        blank=True,
+                        default=agents.models.peers.both_scopes,
+                        help_text="What its tokens may claim: task:send, task:read.",
+                    ),
+                ),
+                (
+                    "agent",
+                    models.SlugField(
+                        blank=True, help_text="The agent that answers it. Empty means the manager.", max_length=64
+                    ),
+                ),
+                (
+                    "certificate_name",
+                    models.CharField(
+                        blank=True,
+                        help_text="With mutual TLS, the name in its client certificate. Empty means its issuer or its URL's host.",
+                        max_length=253,
+                    ),
+                ),
+                (
+                    "url",
+                    models.CharField(
+                        blank=True,
+                        help_text="Its origin. Empty means we never call it.",
+                        max_length=2000,
+                        verbose_name="URL",
+                    ),
+                ),
+                (
+                    "ca_certificate",
+                    models.TextField(
+                        blank=True,
+                        help_text="PEM, if its server's certificate is from a private CA.",
+                        max_length=100000,
+                        verbose_name="CA certificate",
+                    ),
+                ),
+                (
+                    "contact",
+                    models.OneToOneField(
+                        editable=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="peer",
+                        to="security.contact",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Run",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -530,6 +814,29 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="descendants",
                         to="agents.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PeerTask",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(max_length=32, unique=True)),
+                ("context", security.fields.EncryptedText()),
+                ("message_id", security.fields.EncryptedText()),
+                ("receipt", models.CharField(max_length=64, unique=True)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "peer",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tasks", to="agents.peer"
+                    ),
+                ),
+                (
+                    "run",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="agents.run"
                     ),
                 ),
             ],

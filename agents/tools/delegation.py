@@ -1,14 +1,24 @@
+import asyncio
+from dataclasses import replace
+from typing import Any
+
 from pydantic import Field
 
+from agents.a2a import peers
 from agents.models import Agent, Run
+from agents.models.peers import Peer
 from agents.runs import history, lifecycle, prompt
 from agents.tools.base import Arguments, Context, Result
 from agents.tools.registry import tool
-from security.errors import Forbidden
-from security.policy.decide import reaches
-from security.policy.rules import Effect, listed
+from security import loop
+from security.errors import Forbidden, NotFound, require_extra
+from security.policy.decide import denial, reaches
+from security.policy.exposure import Exposure
+from security.policy.rules import Declaration, Effect, listed
 
 MAX_DEPTH = 3
+PEER_SECONDS = 600
+TO_PEER = Declaration(name="delegate_to_peer", effect=Effect.SEND)
 
 
 class Delegate(Arguments):
@@ -26,8 +36,22 @@ def _workers(context: Context) -> dict[str, str]:
     }
 
 
+def _peers(context: Context) -> dict[str, str]:
+    """Those that the agent lists. Whether the person may send to one is for `authorize` to say."""
+    return {name: about for name, about in peers.callable_ones.all() if listed(name, context.agent.delegates)}
+
+
+def _choices(context: Context) -> dict[str, str]:
+    elsewhere = {} if denial(context.authority, TO_PEER) else _peers(context)
+    return {name: f"(on another gateway) {about}" for name, about in elsewhere.items()} | _workers(context)
+
+
+def _is_peer(context: Context, name: str) -> bool:
+    return Agent.named(name) is None and name in _peers(context)
+
+
 def _describe(context: Context) -> str:
-    lines = [f"{slug}: {description}" for slug, description in _workers(context).items()]
+    lines = [f"{slug}: {description}" for slug, description in _choices(context).items()]
     return "\n".join(
         ["Give a task, with all the context that it needs, to another agent. Calls run side by side.", *lines]
     )
@@ -36,16 +60,33 @@ def _describe(context: Context) -> str:
 def _guard(context: Context, arguments: Delegate) -> None:
     if context.run.depth >= MAX_DEPTH:
         raise Forbidden(f"Delegation stops at depth {MAX_DEPTH}; do the task yourself.")
-    if arguments.agent not in (workers := _workers(context)):
-        raise Forbidden(f"For this person you can delegate only to: {', '.join(workers)}.")
+    if arguments.agent not in _workers(context) and not _is_peer(context, arguments.agent):
+        raise Forbidden(f"For this person you can delegate only to: {', '.join(_choices(context))}.")
+
+
+def _refine(context: Context, arguments: Delegate) -> dict[str, Any]:
+    if not _is_peer(context, arguments.agent):
+        return {}
+    return {"name": TO_PEER.name, "effect": TO_PEER.effect, "outside": True, "run": _to_peer, "timeout": PEER_SECONDS}
+
+
+async def _to_peer(context: Context, arguments: Delegate) -> Result:
+    await asyncio.to_thread(require_extra, "a2a.types", "a2a")
+    from agents.a2a import client
+
+    if (peer := await loop.db(Peer.objects.filter(name=arguments.agent).first)) is None:
+        raise NotFound("That peer has been deleted.")
+    result = await client.delegate(peer, arguments.task, context.trail)
+    return replace(result, exposure=Exposure((f"the peer {peer.name}",)))
 
 
 @tool(
     effect=Effect.NONE,
     destinations=("agent",),
     description=_describe,
-    available=lambda context: bool(context.agent.delegates and _workers(context)),
+    available=lambda context: bool(context.agent.delegates and (_workers(context) or _choices(context))),
     guard=_guard,
+    refine=_refine,
     parallel=True,
 )
 def delegate_task(context: Context, arguments: Delegate) -> Result:

@@ -1,0 +1,82 @@
+"""Who is calling `/a2a`, and may they be heard? Each refusal is audited."""
+
+from ipaddress import ip_address
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from agents.a2a import tokens
+from agents.a2a.tokens import Rejected
+from agents.endpoints import is_loopback
+from agents.models.peers import Fleet, Peer
+from security import tls
+from security.admission import Admission, judge
+from security.api.auth import token_in
+from security.audit.log import record
+from security.guards import addresses
+from security.incoming import Incoming
+from security.models import PlatformPolicy
+from security.prepared import Prepared
+
+PLATFORM = "a2a"
+
+_by_issuer = Prepared(
+    lambda issuer: (
+        Peer.objects.filter(issuer=issuer, enabled=True).exclude(public_key="").select_related("contact__role")
+    )
+)
+_policy = Prepared(lambda: PlatformPolicy.objects.filter(platform=PLATFORM))
+
+
+def admit(request: Any, scope: str | None) -> tuple[Peer, Admission]:
+    """Call outside a transaction, so that a refusal's row stays."""
+    peer, connection = None, getattr(request, "scope", {})
+    try:
+        _require_tls(request, connection)
+        token = token_in(request.headers)
+        if (peer := _by_issuer.first(tokens.claimed_issuer(token))) is None:
+            raise Rejected("issuer", "The token's issuer is not a peer of this gateway.")
+        scopes = tokens.verify(token, peer, Fleet.load())
+        _require_certificate(peer, connection)
+        if scope and scope not in scopes:
+            raise Rejected("scope", f"This needs the {scope} scope.", 403)
+        message = Incoming(platform=PLATFORM, sender=peer.issuer, text="")
+        admission = judge(message, _policy.first() or PlatformPolicy(), peer.contact, None)
+        if not admission.heard:
+            raise Rejected(admission.rule, f"{admission.reason}.", 403)
+    except Rejected as rejected:
+        note(request, peer, "deny", rejected.rule, str(rejected))
+        raise
+    return peer, admission
+
+
+@transaction.atomic(savepoint=False)
+def note(request: Any, peer: Peer | None, verdict: str, rule: str, reason: str) -> None:
+    detail = {"platform": PLATFORM, "address": request.META["REMOTE_ADDR"], "reason": reason}
+    if peer is None:
+        record("admit", verdict=verdict, rule=rule, target=PLATFORM, detail=detail)
+    else:
+        detail["identifier"] = peer.issuer
+        record("admit", person_id=peer.contact_id, verdict=verdict, rule=rule, target=PLATFORM, detail=detail)
+
+
+def _require_tls(request: Any, connection: dict[str, Any]) -> None:
+    """Our own listener speaks nothing below 1.3. Behind a listed proxy, the version is the proxy's to enforce."""
+    caller = request.META["REMOTE_ADDR"]
+    neighbour = (connection.get("client") or [caller])[0]
+    if neighbour != caller and any(ip_address(neighbour) in network for network in settings.TRUSTED_PROXIES):
+        safe = request.headers.get("X-Forwarded-Proto") == "https"
+    else:
+        safe = "tls" in connection.get("extensions", {}) or is_loopback(caller)
+    if not safe:
+        raise Rejected("tls", "From another machine, A2A needs TLS 1.3.", 403)
+
+
+def _require_certificate(peer: Peer, connection: dict[str, Any]) -> None:
+    if not tls.Files.configured().client_ca:
+        return
+    names = connection.get("extensions", {}).get("tls", {}).get("client_names", ())
+    wanted = [peer.certificate_name] if peer.certificate_name else [peer.issuer, addresses.endpoint(peer.url)[0]]
+    if not any(name.lower() in names for name in wanted if name):
+        raise Rejected("client-certificate", "This needs the peer's own client certificate, from a listed CA.", 403)
