@@ -54,3 +54,7 @@ class RemoteHostAdmin(ManagedAdmin):
     list_display = ["name", "address", "port", "username"]
     fields = ["name", "address", "port", "username", "host_key", "private_key", "public_key", "agents"]
     readonly_fields = ["public_key"]
+
+    def get_fields(self, request: Any, obj: Any = None) -> Any:
+        """A field that cannot be edited would be shown as text."""
+        return [name for name in self.fields if name != "private_key" or self.has_change_permission(request, obj)]
