@@ -12,7 +12,7 @@ from django.utils import timezone
 from security import crypto, events, signals
 from security.actors import Actor
 from security.audit.log import record
-from security.errors import Conflict, Forbidden
+from security.errors import Conflict, Forbidden, NotFound
 from security.models import Approval
 from security.policy.rules import Decision, Verdict
 from security.prepared import Prepared
@@ -55,6 +55,14 @@ def request(
     )
     _announce(approval, person_id)
     signals.approval_requested.send(Approval, approval=approval)
+    return approval
+
+
+def with_code(actor: Actor, code: str) -> Approval:
+    code = code.strip().upper()
+    approval = Approval.objects.filter(code=code).first() if code.isalnum() else None
+    if approval is None or not (actor.is_admin or approval.person_id == actor.person.pk):
+        raise NotFound("No request of yours has that code.")
     return approval
 
 

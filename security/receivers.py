@@ -3,6 +3,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.signals import user_logged_in, user_logged_out, user_login_failed
+from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
@@ -27,6 +28,7 @@ def each_second(**_: Any) -> None:
 def each_hour(**_: Any) -> None:
     now = timezone.now()
     secrets.remind_of_rotation()
+    Session.objects.filter(expire_date__lt=now).delete()
     Stranger.objects.filter(last_seen__lt=now - timedelta(QUARANTINE_DAYS)).delete()
     Spend.objects.filter(key__lt=(now - timedelta(62)).strftime("%Y-%m")).delete()
     if settings.RETENTION_DAYS:

@@ -14,7 +14,7 @@ from agents.messengers.attachments import attach
 from agents.messengers.base import Attachment
 from agents.runs import commands, starting
 from agents.runs.starting import Request
-from security import events, loop
+from security import approvals, events, loop
 from security.actors import Actor
 from security.api import limits
 from security.api.auth import has_scope, require_scope
@@ -58,14 +58,21 @@ class Feed(Socket):
             self._hear(event)
 
     async def received(self, message: dict[str, Any]) -> None:
-        require_scope(self.actor, Scope.CHAT)
-        if message.get("type") == "chat":
+        kind = message.get("type")
+        require_scope(self.actor, Scope.APPROVE if kind in ("approve", "deny") else Scope.CHAT)
+        if kind == "chat":
             request, attachments = await loop.db(self._read, message)
             await loop.db(self._chat, await attach(request, attachments))
-        elif message.get("type") == "cancel":
+        elif kind == "cancel":
             await loop.db(self._cancel)
+        elif kind in ("approve", "deny"):
+            await loop.db(self._answer, str(message.get("code")), kind == "approve")
         else:
-            raise Refusal('type must be "chat" or "cancel".')
+            raise Refusal("type must be chat, cancel, approve or deny.")
+
+    def _answer(self, code: str, approve: bool) -> None:
+        limits.count("api", limits.bucket(self.actor, "")).enforce()
+        approvals.answer(self.actor, approvals.with_code(self.actor, code), approve)
 
     def _read(self, message: dict[str, Any]) -> tuple[Request, list[Attachment]]:
         limits.count("chat", limits.bucket(self.actor, "")).enforce()

@@ -15,8 +15,8 @@ from agents.runs import history, lifecycle, starting
 from agents.runs.starting import Request
 from security import approvals, changes
 from security.actors import Actor
-from security.errors import Forbidden, NotFound, Refusal
-from security.models import Approval, Scope
+from security.errors import Forbidden, Refusal
+from security.models import Scope
 
 Command = Callable[[Actor, Request, str], str]
 
@@ -60,10 +60,7 @@ def _answer(approve: bool, actor: Actor, request: Request, code: str) -> str:
         raise Forbidden("An approval cannot be answered by mail.")
     if actor.key and Scope.APPROVE not in actor.key.scopes:
         raise Forbidden("This key lacks the approve scope.")
-    code = code.strip().upper()
-    approval = Approval.objects.filter(code=code).first() if code.isalnum() else None
-    if approval is None or not (actor.is_admin or approval.person_id == actor.person.pk):
-        raise NotFound("No request of yours has that code.")
+    approval = approvals.with_code(actor, code)
     return f"{approvals.answer(actor, approval, approve).get_status_display()}: {approval.tool}."
 
 

@@ -143,6 +143,18 @@ def test_the_socket_streams_shows_only_ones_own_replays_and_closes_with_its_key(
     assert key["key"] not in gateway.output
 
 
+def test_the_socket_answers_an_approval_once(gateway, model):
+    gateway.api.patch("/api/agents/manager", json={"askBeforeWrite": True})
+    model.will(call("remember", text="x"))
+    with gateway.socket() as chat:
+        chat.send(json.dumps({"type": "chat", "text": "note it"}))
+        (code,) = (event["data"]["code"] for event in heard(chat, "chat_response") if event["type"] == "approval")
+        chat.send(json.dumps({"type": "approve", "code": code}))
+        assert heard(chat, "chat_response")[-1]["data"] == "echo: Noted."
+        chat.send(json.dumps({"type": "deny", "code": code}))
+        assert heard(chat, "error")[-1]["status"] == 409
+
+
 def test_the_socket_takes_pictures_and_files(gateway, model):
     picture, file = "data:image/png;base64,aGk=", {"name": "../a.txt", "dataUrl": "data:text/plain;base64,aGk="}
     with gateway.socket() as chat:
