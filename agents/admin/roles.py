@@ -21,7 +21,7 @@ class RoleAdmin(ManagedAdmin):
     section, position = "People", 40
     about = "A role lists the tools and agents that its people may use. A change counts from their next call."
     list_display = ["name", "trusted", "people", "tool_count", "reaches", "description"]
-    ordering = Role._meta.ordering
+    ordering = ["-rank", "name"]
     fieldsets = [
         (None, {"fields": ["name", "description", "trust", "rank"]}),
         ("What it may use", {"fields": ["tools", "agents"]}),

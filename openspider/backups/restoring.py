@@ -73,6 +73,7 @@ def _revive(stage: Path, manifest: dict[str, Any], accept_broken_chain: bool) ->
     if not url and manifest["database"] != "sqlite":
         raise Refusal(f"This backup is of a PostgreSQL database; set {DATABASE_URL} to an empty one.")
     os.environ |= {"OPENSPIDER_HOME": str(stage), "DJANGO_SETTINGS_MODULE": "openspider.settings"}
+    os.environ["OPENSPIDER_REDIS_URL"] = ""  # The old server's feed must not hear of this.
     try:
         if url or DATABASE_URL in (stage / ".env").read_text():
             home.store(DATABASE_URL, f"'{url}'")

@@ -32,7 +32,7 @@ def save(actor: Actor, file: Path, replace: bool = False) -> Packer:
     """The file appears whole or not at all."""
     actor.require_admin()
     file = file.expanduser().resolve()
-    if any(map(file.is_relative_to, [settings.HOME, *LentFolder.objects.values_list("path", flat=True)])):
+    if any(map(file.is_relative_to, [str(settings.HOME), *LentFolder.objects.values_list("path", flat=True)])):
         raise Refusal(f"A backup holds every key, so write it outside {settings.HOME} and any folder lent to agents.")
     try:
         if file.exists() and not file.is_file():

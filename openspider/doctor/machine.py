@@ -19,8 +19,8 @@ from security.sandbox import probe
 
 BACKUP_DAYS = 30
 USE_TLS = (
-    "Listen on 127.0.0.1 behind a proxy that has TLS, and set OPENSPIDER_PUBLIC_URL to its https:// address and "
-    "OPENSPIDER_TRUSTED_PROXIES to the proxy's own."
+    "Set OPENSPIDER_TLS_CERT and OPENSPIDER_TLS_KEY, or listen on 127.0.0.1 behind a proxy that has TLS. Then set "
+    "OPENSPIDER_PUBLIC_URL to the https:// address, and restart."
 )
 
 
@@ -48,7 +48,7 @@ def file_modes() -> Findings:
 
 @examination("Nothing is exposed without TLS")
 def exposure() -> Findings:
-    public, bound = urlsplit(settings.PUBLIC_URL), _last("server.host") or urlsplit(_last("server.url")).hostname
+    public, bound = urlsplit(settings.PUBLIC_URL), _last("server.host")
     if public.scheme == "http" and not _is_local(public.hostname or ""):
         yield checks.Error(f"Passwords and keys reach {settings.PUBLIC_URL} unencrypted.", USE_TLS)
     elif bound and not _is_local(bound) and not _last("server.url").startswith("https:"):
@@ -84,7 +84,7 @@ def backup() -> Findings:
 
 
 def is_published() -> bool:
-    return bool(settings.PUBLIC_URL) and not _is_local(urlsplit(settings.PUBLIC_URL).hostname or "")
+    return any(host and not _is_local(host) for host in (urlsplit(settings.PUBLIC_URL).hostname, _last("server.host")))
 
 
 def _is_open(path: Path) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import auth, messages
-from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.forms import SetPasswordForm
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.shortcuts import redirect
@@ -33,8 +33,8 @@ class AsksPassword(forms.Form):
         return password
 
 
-class PasswordForm(AsksPassword, PasswordChangeForm):
-    pass
+class PasswordForm(AsksPassword, SetPasswordForm):
+    field_order = ["old_password"]
 
 
 class CodesForm(AsksPassword):

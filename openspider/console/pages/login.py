@@ -11,6 +11,8 @@ from security import authenticators
 from security.actors import Actor
 from security.errors import Forbidden
 
+WRONG = "The username or password is wrong."
+
 
 class CodeField(forms.CharField):
     widget = forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric"})
@@ -19,13 +21,13 @@ class CodeField(forms.CharField):
 class LoginForm(AdminAuthenticationForm):
     code = CodeField(label="Code, if you set one up", required=False, max_length=20)
 
-    error_messages = {**AdminAuthenticationForm.error_messages, "invalid_login": "The username or password is wrong."}
+    error_messages = {**AdminAuthenticationForm.error_messages, "invalid_login": WRONG}
 
     def confirm_login_allowed(self, user: Any) -> None:
         try:
             Actor.of_user(user)
         except Forbidden:
-            raise self._failure(user, self.error_messages["invalid_login"]) from None
+            raise self._failure(user, WRONG) from None
         if not authenticators.is_on(user):
             return
         if not (code := self.cleaned_data.get("code")):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.http import Http404, HttpResponseRedirect
+from django.http import Http404, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
@@ -16,7 +16,7 @@ from security.models import Contact, Group, Role
 
 @page("switch/<slug:kind>/<int:pk>/", "switch_role")
 @require_POST
-def switch_role(request: Any, kind: str, pk: int) -> HttpResponseRedirect:
+def switch_role(request: Any, kind: str, pk: int) -> HttpResponseBase:
     if kind not in ("contact", "group"):
         raise Http404
     row: Any = get_object_or_404(Contact if kind == "contact" else Group, pk=pk)

@@ -3,6 +3,7 @@ import re
 import pytest
 from django.apps import apps
 from django.contrib import admin
+from django.contrib.admin.utils import flatten_fieldsets
 from django.contrib.auth.models import Group as Level
 from django.contrib.auth.models import User
 from django.test import Client
@@ -11,7 +12,8 @@ from openspider import accounts
 from security import access, changes, keys
 from security.actors import Actor
 from security.errors import Forbidden, Refusal
-from security.models import AuditEntry, Contact, Group, Installation, Role
+from security.fields import EncryptedJSON, EncryptedText
+from security.models import AuditEntry, Contact, Group, Installation, Role, Secret
 from security.models.base import Managed
 from tests import cast
 
@@ -85,6 +87,27 @@ def test_no_model_takes_an_operators_row_on_the_owners_behalf(staff):
             people = {field.name: Contact.owner() for field in model._meta.fields if field.related_model is Contact}
             with pytest.raises(Forbidden):
                 model(**people).check_change(operator, "create")
+
+
+def test_no_page_shows_an_auditor_a_stored_credential(staff, rf):
+    """Django prints each field of a form that cannot be edited, whatever its widget."""
+    request = rf.get("/")
+    request.user = (auditor := staff("auditor")).user
+    auditor.get("/admin/")  # Pages are registered with the URLs.
+    credentials = {
+        (model, field.name)
+        for model in OURS
+        for field in model._meta.fields
+        if isinstance(field, EncryptedText | EncryptedJSON) and re.search("key|token|secret|pass|value|env", field.name)
+    }
+    shown = {
+        (model, name)
+        for model, page in admin.site._registry.items()
+        if model in dict(credentials) and page.has_view_permission(request)
+        for name in flatten_fieldsets(page.get_fieldsets(request, model(pk=1)))
+    }
+    assert (Secret, "value") in credentials and (Secret, "name") in shown
+    assert shown & credentials == set()
 
 
 def test_a_password_hash_cannot_be_read_or_filtered_on(staff):
