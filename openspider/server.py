@@ -1,10 +1,6 @@
 """The one-process server: Daphne on the main thread, and a Celery worker and beat beside it."""
 
 import gc
-import logging
-import os
-import signal
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +8,7 @@ from typing import Any
 from daphne import http_protocol, server
 from django.conf import settings
 
+from openspider import shutdown
 from security import loop, signals, tls
 from security.api.headers import HEADERS
 from security.errors import Refusal
@@ -107,9 +104,7 @@ def serve(host: str, port: int, announce: Callable[[str], None], application: An
         server_name="",
         ready_callable=ready,
     )
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: threading.Thread(target=shut_down).start())
+    shutdown.on_signals()
     daphne.run()
     raise Refusal(f"Cannot listen on {host}:{port} ({daphne.failure}); choose another with --host or --port.")
 
@@ -127,15 +122,6 @@ def _use_tls(host: str, port: int) -> bool:
     server.serverFromString = lambda reactor, _: SSL4ServerEndpoint(reactor, port, listener, BACKLOG, host)
     settings.SESSION_COOKIE_SECURE = settings.CSRF_COOKIE_SECURE = True
     return True
-
-
-def shut_down() -> None:
-    """Everything that matters is in the database, so there is little to wait for."""
-    threading.Timer(5, os._exit, [1]).start()
-    signals.stopping.send_robust(None)
-    logging.shutdown()
-    sys.stdout.flush()
-    os._exit(0)
 
 
 def _embed_celery() -> None:

@@ -117,6 +117,9 @@ if DATABASE_URL:
         raise ImproperlyConfigured(
             "OPENSPIDER_DATABASE_URL must look like postgres://user:pw@host:5432/name."
         ) from None
+    # A server that has vanished must give an error, not a request that hangs.
+    _patience = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 20_000}
+    DATABASES["default"]["OPTIONS"] = _patience | DATABASES["default"].get("OPTIONS", {})
 DATABASES["default"] |= {"CONN_MAX_AGE": None}
 
 _memory = "django.core.cache.backends.locmem.LocMemCache"
@@ -126,10 +129,20 @@ CACHES: dict[str, dict[str, Any]] = {
     "rates": {"BACKEND": _memory, "LOCATION": "rates", "OPTIONS": {"MAX_ENTRIES": 20_000, "CULL_FREQUENCY": 10}},
 }
 RATELIMIT_USE_CACHE = "rates"
+# Installations that share a Redis must not share tasks or events, and its channels ignore the database number.
+REDIS_PREFIX = "openspider-" + hashlib.sha256(b"redis" + bytes.fromhex(MASTER_KEY)).hexdigest()[:12]
 if REDIS_URL:
-    CACHES["rates"] = {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
+    CACHES["rates"] = {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": REDIS_URL,
+        "KEY_PREFIX": REDIS_PREFIX,
+        "OPTIONS": {"socket_connect_timeout": 2, "socket_timeout": 2},
+    }
     CHANNEL_LAYERS = {
-        "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
+        "default": {
+            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "CONFIG": {"hosts": [REDIS_URL], "prefix": REDIS_PREFIX},
+        }
     }
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024

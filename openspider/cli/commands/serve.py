@@ -16,11 +16,12 @@ def run(host: str, port: int) -> None:
     from django.conf import settings
 
     from agents.providers import choice
-    from openspider import accounts, server
+    from openspider import accounts, cluster, server
     from security import keys
     from security.actors import Actor
     from security.sandbox import probe
 
+    cluster.join("serve")
     model = choice.describe_default()
     keys.adopt_owner_key()
 
