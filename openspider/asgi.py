@@ -7,7 +7,6 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "openspider.settings")
 django.setup()
 
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
-from daphne.ws_protocol import WebSocketProtocol  # noqa: E402
 from django.urls import re_path  # noqa: E402
 
 from openspider.handler import Handler  # noqa: E402
@@ -20,7 +19,3 @@ async def _no_such_socket(scope: Any, receive: Any, send: Any) -> None:
 
 _unmatched = re_path("", _no_such_socket)  # type: ignore[call-overload,arg-type,unused-ignore]
 application = ProtocolTypeRouter({"http": Handler(), "websocket": URLRouter([*websocket_urlpatterns, _unmatched])})
-
-
-# Autobahn lets an application close only with private codes, and clients expect the standard 1008 for a bad key.
-WebSocketProtocol.serverClose = WebSocketProtocol.sendCloseFrame

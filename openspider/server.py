@@ -5,66 +5,16 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from daphne import http_protocol, server
+from daphne import server
 from django.conf import settings
 
 from openspider import shutdown
+from openspider.transport import Server
 from security import loop, signals, tls
-from security.api.headers import HEADERS
 from security.errors import Refusal
 
 BACKLOG = 1024
 LARGEST_SOCKET_MESSAGE = 16 * 1024 * 1024  # Chat messages carry files, and the relay screenshots.
-TOO_LARGE = b'{"error":"The request is too large."}'
-
-
-class CappedRequest(http_protocol.WebRequest):
-    """Twisted stores a whole body before the application sees it, so the cap on uploads has to be here."""
-
-    _received = 0
-    _refused = False
-
-    def gotLength(self, length: int | None) -> None:
-        self._parsePOSTFormSubmission = False
-        super().gotLength(length)
-        self._cap(length or 0)
-
-    def handleContentChunk(self, data: bytes) -> None:
-        self._received += len(data)
-        self._cap(self._received)
-        if not self._refused:
-            super().handleContentChunk(data)
-
-    def process(self) -> Any:
-        return self.channel.loseConnection() if self._refused else super().process()
-
-    def _cap(self, size: int) -> None:
-        # The rest is read and dropped: closing now would reset the connection before the client read the answer.
-        if size > settings.MAX_UPLOAD_BYTES and not self._refused:
-            self._refused = True
-            headers = HEADERS | {
-                "Content-Security-Policy": "default-src 'self'; frame-src 'none'",
-                "Connection": "close",
-            }
-            headers |= {"Content-Type": "application/json", "Content-Length": str(len(TOO_LARGE))}
-            head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-            self.channel.transport.write(f"HTTP/1.1 413 Content Too Large\r\n{head}\r\n".encode() + TOO_LARGE)
-
-
-class Server(server.Server):
-    failure = ""
-
-    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
-        if scope.get("scheme") == "https":
-            from openspider import https
-
-            scope["extensions"] = {"tls": https.facts(protocol.channel.transport.getHandle())}
-        return super().create_application(protocol, scope)
-
-    def listen_error(self, failure: Any) -> None:
-        error = getattr(failure.value, "socketError", failure.value)
-        self.failure = getattr(error, "strerror", None) or str(error)
-        self.stop()
 
 
 def serve(host: str, port: int, announce: Callable[[str], None], application: Any = None) -> None:
@@ -73,7 +23,6 @@ def serve(host: str, port: int, announce: Callable[[str], None], application: An
     if whole:
         from openspider.asgi import application
     loop.adopt(server.twisted_loop)
-    http_protocol.WebRequest = CappedRequest
     scheme = "https" if whole and _use_tls(host, port) else "http"
 
     def listening() -> None:

@@ -1,7 +1,9 @@
 """The machine or a peer misbehaves: a clear error, guards closed, and recovery without help."""
 
 import contextlib
+import socket
 import sqlite3
+import sys
 import threading
 from pathlib import Path
 
@@ -67,3 +69,28 @@ def test_a_locked_database_delays_a_message_and_loses_none(gateway, model):
     threading.Timer(1, lambda: (asked_meanwhile.extend(model.requests), other.close())).start()
     assert gateway.api.post("/api/chat", json={"text": "hi"}).json()["reply"] == "echo: hi"
     assert asked_meanwhile == []
+
+
+def test_a_client_that_stops_reading_is_dropped_and_holds_up_nobody(gateways, model):
+    gateway = gateways()
+    hasty = "import openspider.cli, openspider.bootstrap as b; b.setup(); import openspider.transport as t; t.STALL_SECONDS = 1"
+    gateway.wrapper = [sys.executable, "-c", f"import sys; {hasty}; del sys.argv[1:4]; openspider.cli.main()"]
+    api = gateway.start().api
+    model.otherwise = "word " * 200_000
+    server = psutil.Process(gateway.process.pid)
+    with socket.create_connection(("127.0.0.1", gateway.port)) as deaf:
+        upgrade = (
+            "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: " + "A" * 22
+        )
+        deaf.sendall(
+            f"GET /?apiKey={gateway.key} HTTP/1.1\r\nHost: 127.0.0.1:{gateway.port}\r\n{upgrade}==\r\n\r\n".encode()
+        )
+        assert b" 101 " in deaf.recv(200)
+
+        def connected():
+            return any(one.raddr and one.raddr.port == deaf.getsockname()[1] for one in server.net_connections())
+
+        assert connected()
+        for turn in range(12):
+            assert api.post("/api/chat", json={"text": "hi", "conversation": str(turn)}).json()["status"] == "done"
+        until(lambda: not connected(), 15)
