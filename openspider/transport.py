@@ -34,6 +34,13 @@ class CappedRequest(http_protocol.WebRequest):
     def process(self) -> Any:
         return self.channel.loseConnection() if self._refused else super().process()
 
+    def handle_exception(self, exception: BaseException) -> None:
+        """Once a reply has begun, only a broken connection can tell the client that it is not whole."""
+        if not self._response_started:
+            super().handle_exception(exception)
+        elif self.transport:
+            self.transport.abortConnection()
+
     def _cap(self, size: int) -> None:
         # The rest is read and dropped: closing now would reset the connection before the client read the answer.
         if size > settings.MAX_UPLOAD_BYTES and not self._refused:

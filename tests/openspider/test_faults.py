@@ -73,18 +73,15 @@ def test_a_locked_database_delays_a_message_and_loses_none(gateway, model):
 
 def test_a_client_that_stops_reading_is_dropped_and_holds_up_nobody(gateways, model):
     gateway = gateways()
-    hasty = "import openspider.cli, openspider.bootstrap as b; b.setup(); import openspider.transport as t; t.STALL_SECONDS = 1"
-    gateway.wrapper = [sys.executable, "-c", f"import sys; {hasty}; del sys.argv[1:4]; openspider.cli.main()"]
+    hasty = "import sys, openspider.cli, openspider.transport as t; t.STALL_SECONDS = 1"
+    gateway.wrapper = [sys.executable, "-c", f"{hasty}; del sys.argv[1:4]; openspider.cli.main()"]
     api = gateway.start().api
     model.otherwise = "word " * 200_000
     server = psutil.Process(gateway.process.pid)
     with socket.create_connection(("127.0.0.1", gateway.port)) as deaf:
-        upgrade = (
-            "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: " + "A" * 22
-        )
-        deaf.sendall(
-            f"GET /?apiKey={gateway.key} HTTP/1.1\r\nHost: 127.0.0.1:{gateway.port}\r\n{upgrade}==\r\n\r\n".encode()
-        )
+        lines = [f"GET /?apiKey={gateway.key} HTTP/1.1", f"Host: 127.0.0.1:{gateway.port}", "Upgrade: websocket"]
+        lines += ["Connection: Upgrade", "Sec-WebSocket-Version: 13", f"Sec-WebSocket-Key: {'A' * 22}==", "", ""]
+        deaf.sendall("\r\n".join(lines).encode())
         assert b" 101 " in deaf.recv(200)
 
         def connected():
