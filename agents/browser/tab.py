@@ -13,7 +13,7 @@ from security.errors import Conflict, Refusal, Unavailable
 from security.guards import addresses
 
 PULSE = 0.08
-SETTLE_SECONDS = 5
+LOAD_SECONDS, CHANGE_SECONDS = 5, 1
 
 OUTCOMES = {
     "changed": "The page has changed since it was read, so nothing was done; read it again.",
@@ -103,10 +103,13 @@ class Tab:
 
     async def _settle(self) -> None:
         """Wait until the page has loaded and has stopped changing, but not for one that never does."""
-        deadline, last = time.monotonic() + SETTLE_SECONDS, None
-        while True:
+        started = loading = time.monotonic()
+        last = None
+        while time.monotonic() < min(started + LOAD_SECONDS, loading + CHANGE_SECONDS):
             now = await self._look("pulse")
-            if (now == last and now["loaded"] and not self.link.is_fetching()) or time.monotonic() > deadline:
+            if not now["loaded"] or self.link.is_fetching():
+                loading, now = time.monotonic(), None
+            elif now == last:
                 return
             last = now
             await asyncio.sleep(PULSE)

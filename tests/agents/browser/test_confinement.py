@@ -3,17 +3,25 @@
 import os
 import select
 import socket
+import ssl
+from base64 import b64encode
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
+import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from agents.browser import launch, pool
-from agents.models import Agent
+from agents.models import Agent, Run
 from agents.tools import browser as tool
 from security.models import AuditEntry
 from tests import cast
 from tests.browsing import browse, click, do, go, rules
+from tests.fakes.web import Site
 from tests.waiting import until
 
 REACHING = """<link rel="preconnect" href="{url}"><link rel="prefetch" href="{url}/prefetch"><img src="{url}/image">
@@ -70,6 +78,31 @@ def test_an_agents_domains_bind_subresources(partner, model, sites):
     site.page("/", images)
     browse(partner, model, "Look", go(f"http://shop.test:{site.port}/"))
     assert [visit.path for visit in other.visits] == ["/cdn.shop.test"]
+
+
+def test_https_is_tunnelled_and_a_certificate_must_be_trusted(partner, model, sites, settings, monkeypatch):
+    def site_with(certificate):
+        certificate.configure_cert(tls := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH))
+        return Site(tls)
+
+    known, unknown = (trustme.CA().issue_cert("127.0.0.1") for _ in range(2))
+    key = x509.load_pem_x509_certificate(known.cert_chain_pems[0].bytes()).public_key()
+    pin = b64encode(sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).digest()).decode()
+    monkeypatch.setattr(launch, "FLAGS", (*launch.FLAGS, f"--ignore-certificate-errors-spki-list={pin}"))
+    with site_with(known) as good, site_with(unknown) as bad:
+        settings.PRIVATE_HOSTS = [good.host, bad.host]
+        urls = good.page("/", "Over TLS"), bad.page("/", "Over TLS")
+        first, second = browse(partner, model, " ".join(urls), *map(go, urls))["shown"]
+    assert ("Over TLS" in first, "ERR_CERT_AUTHORITY_INVALID" in second, bad.visits) == (True, True, [])
+
+
+def test_a_group_shares_a_browser_that_is_none_of_its_members_own():
+    def key(domains=(), **run):
+        return pool.Key.of(SimpleNamespace(run=Run(**run), agent=Agent(allow_domains=domains)))
+
+    assert key(person_id=1, group_id=1) == key(person_id=2, group_id=1)
+    others = [key(person_id=1, group_id=1), key(person_id=1, ceiling_id=1), key(["shop.test"], person_id=1)]
+    assert key(person_id=1) not in others
 
 
 def test_no_file_is_saved_and_no_second_window_stays(partner, model, sites):

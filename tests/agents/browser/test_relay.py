@@ -143,10 +143,13 @@ def test_a_method_off_the_list_gets_an_error_and_an_audit_row(socket):
     for method, params in [*OFF_THE_LIST, ("Page.getFrameTree", {})]:
         with pytest.raises(Forbidden):
             loop.wait(socket.command(method, params))
+    with pytest.raises(Forbidden):
+        loop.wait(socket.received({"method": "Fetch.enable"}))
     rows = AuditEntry.objects.filter(action="relay.command", verdict="deny").order_by("id")
     assert [(row.rule, row.detail.data["method"]) for row in rows] == [
         *(("allowlist", method) for method, _ in OFF_THE_LIST),
         ("extension", "Page.getFrameTree"),
+        ("direction", "Fetch.enable"),
     ]
     assert [message["method"] for message in socket.sent[1:]] == ["Page.getFrameTree"]
 
