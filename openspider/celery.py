@@ -1,18 +1,26 @@
 """The Celery app. Its messages carry only ids and ticks: rows are the truth, so a lost message loses nothing."""
 
+import logging
 import threading
+from collections.abc import Callable
 
 from celery import Celery
 from django.conf import settings
-from django.db import connection
+from django.db import OperationalError, connection
 from django.dispatch import Signal
 
+from openspider import cluster, shutdown
 from security import signals
+
+logger = logging.getLogger(__name__)
+
+_REDIS = {"global_keyprefix": f"{settings.REDIS_PREFIX}:", "socket_connect_timeout": 2, "socket_timeout": 10}
 
 # Without Celery's Django fix-up, which would run the system checks and reconnect to the database for each task.
 app = Celery("openspider", broker=settings.REDIS_URL or "memory://localhost", fixups=[])
 app.conf.update(
-    broker_transport_options={} if settings.REDIS_URL else {"polling_interval": 0.1},
+    include=["cron.tasks"],
+    broker_transport_options=_REDIS if settings.REDIS_URL else {"polling_interval": 0.1},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_ignore_result=True,
@@ -43,21 +51,45 @@ def _send(signal: Signal, lock: threading.Lock) -> None:
     """A slow round makes the next ones skip, instead of piling up. One receiver's failure stops no other."""
     if lock.acquire(blocking=False):
         try:
+            connection.ensure_connection()  # One line in the log, instead of a traceback from each receiver.
             signal.send_robust(None)
             if connection.errors_occurred:
                 connection.close_if_unusable_or_obsolete()
+        except OperationalError as error:
+            logger.error("Scheduled work waits for the database: %s", str(error).splitlines()[0])
         finally:
             lock.release()
 
 
-def embed() -> None:
-    """Run a worker and beat on threads of this process."""
+def worker() -> Callable[[], None]:
+    """A worker's main loop. Its tasks are short, since runs wait on the event loop and hold no thread."""
+    hourly.apply_async(countdown=60)  # A gateway that is restarted often still gets tidied.
+    return app.WorkController(
+        pool_cls="threads", concurrency=4, without_gossip=True, without_mingle=True, without_heartbeat=True
+    ).start
+
+
+def beat() -> Callable[[], None]:
+    """Beat's main loop. It keeps no state, so any number may run."""
     from celery.beat import Service
 
-    worker = app.WorkController(
-        pool_cls="threads", concurrency=4, without_gossip=True, without_mingle=True, without_heartbeat=True
-    )
-    beat = Service(app, max_interval=1, scheduler_cls="celery.beat:Scheduler")
-    for name, target in (("worker", worker.start), ("beat", beat.start)):
-        threading.Thread(target=target, name=name, daemon=True).start()
-    hourly.apply_async(countdown=60)  # A gateway that is restarted often still gets tidied.
+    return Service(app, max_interval=1, scheduler_cls="celery.beat:Scheduler").start
+
+
+def embed() -> None:
+    """Run a worker and beat on threads of this process."""
+    for part in (worker, beat):
+        threading.Thread(target=part(), name=part.__name__, daemon=True).start()
+
+
+def run(part: Callable[[], Callable[[], None]], announce: Callable[[], None]) -> None:
+    """Be a worker or beat until a signal. If its loop ends, so does the process, for a supervisor to restart."""
+    cluster.join(part.__name__)
+    shutdown.on_signals()
+    if part is worker:
+        signals.started.send(None, serving=False)
+    thread = threading.Thread(target=part(), name=part.__name__, daemon=True)
+    thread.start()
+    announce()
+    thread.join()
+    shutdown.shut_down(1)
