@@ -13,7 +13,6 @@ from cron import conditions, steps
 from cron.models import Firing, StepRun
 from cron.models.base import fingerprint
 from cron.steps import PLACEHOLDER, Step
-from security import nesting
 from security.errors import Forbidden, NotFound, Refusal
 from security.guards.text import fence
 from security.policy.decide import reaches
@@ -39,8 +38,8 @@ def perform(firing: Firing, step: StepRun, done: list[StepRun]) -> None:
         case "deliver":
             _deliver(firing, step, written, _filled(written.get("template", "{{prev.output}}"), known))
         case "skill":
-            given = nesting.map_text(lambda text: _filled(text, known), written.get("skillArgs", []))
-            arguments = {"skill": written["skillName"], "script": written["script"], "args": given}
+            given = [_filled(text, known) for text in written.get("skillArgs", ())]
+            arguments = {"name": written["skillName"], "script": written["script"], "args": given}
             step.run = starting.start(_call(firing, written, arguments))
 
 

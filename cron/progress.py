@@ -78,7 +78,10 @@ def _settle(firing: Firing, step: StepRun) -> bool:
         _close(step, State.FAILED, "Its run was erased.")
     elif step.run.ended:
         firing.exposure = (Exposure.load(firing.exposure) | Exposure.load(step.run.exposure)).dump()
-        _close(step, State.DONE if step.run.status == Run.Status.DONE else State.FAILED, step.run.reply)
+        # A call's reply is fenced for a model, which a condition or a recipient should not see.
+        call = step.run.calls.first() if step.action in ("skill", "deliver") else None
+        output = (call and call.result) or step.run.reply
+        _close(step, State.DONE if step.run.status == Run.Status.DONE else State.FAILED, output)
     else:
         return False
     step.save()

@@ -21,7 +21,7 @@ KEYS = {
     "agent_task": (["prompt"], ["agentId", "next"]),
     "condition": (["if"], ["then", "else"]),
     "deliver": ([], ["channel", "target", "template", "next"]),
-    "skill": (["skillName"], ["skillArgs", "script", "next"]),
+    "skill": (["skillName", "script"], ["skillArgs", "next"]),
 }
 _KNOWN = {"id", "action", "name", "description", *(key for both in KEYS.values() for keys in both for key in keys)}
 
@@ -32,7 +32,7 @@ def checked(steps: Any) -> list[Step]:
     """The steps without their empty keys, or a `ValidationError` that names the step."""
     if not isinstance(steps, list) or not 1 <= len(steps) <= MAX_STEPS or not all(isinstance(s, dict) for s in steps):
         raise ValidationError({"steps": f"This must be a list of 1 to {MAX_STEPS} objects."})
-    steps = [{key: value for key, value in step.items() if value not in (None, "")} for step in steps]
+    steps = [{key: value for key, value in step.items() if value not in (None, "", {})} for step in steps]
     steps = [step | {"id": str(step.get("id", f"step{number}"))} for number, step in enumerate(steps, 1)]
     ids = Counter(step["id"] for step in steps)
     for number, step in enumerate(steps, 1):
@@ -73,8 +73,10 @@ def _check(step: Step, ids: Counter[str]) -> None:
     for key, value in step.items():
         if key not in _KNOWN:
             raise ValueError(f"{key[:40]!r} is not a field; {step['action']} takes {', '.join(needed + optional)}")
-        if len(str(value)) > MAX_TEXT or "\0" in str(value) or not (isinstance(value, str) or key == "skillArgs"):
-            raise ValueError(f"{key} must be text of at most {MAX_TEXT:,} characters")
+        parts, kind = (value, "a list of texts") if key == "skillArgs" else ([value], "text")
+        is_text = isinstance(parts, list) and all(isinstance(part, str) and "\0" not in part for part in parts)
+        if not is_text or sum(map(len, parts)) + len(parts) - 1 > MAX_TEXT:
+            raise ValueError(f"{key} must be {kind} of at most {MAX_TEXT:,} characters")
     if missing := [key for key in needed if not step.get(key, "").strip()]:
         raise ValueError(f"{missing[0]} is required")
     if "channel" in step:
@@ -88,7 +90,7 @@ def _check_references(step: Step, ids: Counter[str]) -> None:
     for key in ("then", "else", "next"):
         if step.get(key, END) not in (END, *ids):
             raise ValueError(f"{key} must be the id of a step, or {END}")
-    read = PLACEHOLDER.findall(" ".join([*texts(step), str(step.get("skillArgs", ""))]))
+    read = PLACEHOLDER.findall(" ".join([*texts(step), *step.get("skillArgs", ())]))
     read += [conditions.parse(step["if"]).step] if step["action"] == "condition" else []
     if unknown := [name for name in read if name not in ("prev", "event", *ids)]:
         raise ValueError(f"there is no step {unknown[0][:64]!r} to take an output from")
