@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import Any
 
-from daphne import http_protocol, server, ws_protocol
+from daphne import http_protocol, server
 from django.conf import settings
 
 from security.api.headers import HEADERS
@@ -59,12 +59,14 @@ class Server(server.Server):
 
     def run(self) -> None:
         http_protocol.WebRequest = CappedRequest
-        # Autobahn lets an application close only with private codes, and clients expect 1008 for a bad key.
-        ws_protocol.WebSocketProtocol.serverClose = ws_protocol.WebSocketProtocol.sendCloseFrame
         super().run()
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         """Twisted buffers without limit for a client that does not read. Make the sender wait, and then hang up."""
+        if message["type"] == "websocket.close" and protocol.state == protocol.STATE_OPEN:
+            # Daphne's own close drops the reason, and refuses standard codes such as 1008.
+            protocol.sendCloseFrame(message.get("code", 1000), message.get("reason", "").encode()[:123])
+            return
         await super().handle_reply(protocol, message)
         transport, deadline = protocol.transport, time.monotonic() + STALL_SECONDS
         while (message.get("more_body") or message["type"] == "websocket.send") and _unsent(transport) > MAX_UNSENT:
