@@ -10,6 +10,7 @@ from django.utils import timezone
 from agents import signals
 from agents.models import Outgoing, Run
 from security import crypto, prepared
+from security.alerts import alert
 from security.audit.log import record
 from security.errors import Conflict
 from security.guards.redaction import redact
@@ -19,6 +20,7 @@ from security.policy.rules import ADMIN
 Status = Outgoing.Status
 UNSETTLED = (Status.PENDING, Status.SENDING)
 MAX_ATTEMPTS = 8
+FIRST_WAIT = 5  # Seconds.
 SHELF_LIFE = timedelta(days=3)
 
 
@@ -29,7 +31,7 @@ def send(
     message = Outgoing(
         platform=platform,
         chat=chat,
-        chat_key=crypto.keyed_hash("chat", chat.encode()),
+        chat_key=chat_key(chat),
         text=redact(text),
         extra=extra,
         person_id=person_id,
@@ -38,6 +40,11 @@ def send(
     prepared.insert(message)
     transaction.on_commit(lambda: signals.outgoing_queued.send(Outgoing, platform=platform))
     return message
+
+
+def chat_key(chat: str) -> str:
+    """What follows a question mark only places a reply within its chat, in a topic or a mail thread."""
+    return crypto.keyed_hash("chat", chat.partition("?")[0].encode())
 
 
 def address(person: Contact, platform: str = "") -> tuple[str, str] | None:
@@ -80,23 +87,26 @@ def first_due(platform: str) -> QuerySet[Outgoing]:
 
 @transaction.atomic
 def settle(message: Outgoing, status: str, error: str = "") -> None:
-    """Record the end of a message: delivered, failed or unknown."""
+    """Record the end of a message: delivered, failed or unknown. Whoever had an agent send it hears of a failure."""
     _require_unsettled(message)
     message.status, message.error, message.finished_at = status, redact(error), timezone.now()
     message.attempts += 1
     prepared.update(message, "status", "error", "finished_at", "attempts")
     trail: dict[str, Any] = {"person_id": message.person_id, "run_id": message.run_id}
     record("deliver", **trail, verdict=status, rule=message.platform, target=f"outgoing:{message.pk}")
+    if status != Status.DELIVERED and (asker := Contact.objects.filter(pk=message.extra.get("asker")).first()):
+        fate = "could not be delivered" if status == Status.FAILED else "may not have been delivered"
+        alert(f"Your message to {message.extra['to']} on {message.platform} {fate}.", asker)
 
 
 @transaction.atomic
 def retry(message: Outgoing, error: str, after: float | None = None) -> None:
-    """Record a failed attempt. The wait triples from five seconds, unless the platform named one."""
+    """Record a failed attempt. The wait triples each time, unless the platform named one."""
     _require_unsettled(message)
     if after is None and message.attempts + 1 >= MAX_ATTEMPTS:
         settle(message, Status.FAILED, error)
         return
-    wait = 5 * 3**message.attempts if after is None else after
+    wait = FIRST_WAIT * 3**message.attempts if after is None else after
     message.status, message.error = Status.PENDING, redact(error)
     message.attempts += after is None  # Being told to slow down is no failure.
     message.next_attempt_at = timezone.now() + timedelta(seconds=wait)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from agents import outbox
 from agents import signals as own
+from agents.messengers import receivers  # noqa: F401 (importing them connects them)
 from agents.models import Conversation, Outgoing, Receipt, Run, ToolCall
 from agents.models.runs import OPEN
 from security import health, signals

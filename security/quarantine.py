@@ -41,7 +41,8 @@ def hold(message: Incoming, identifier: str, rule: str) -> Stranger:
     if stranger.audited_at is None or now - stranger.audited_at >= MINUTE:
         _audit(stranger, rule)
     prepared.update(stranger, "count", "last_seen", "unaudited", "audited_at")
-    text = "\n\n".join(filter(None, [message.text, message.quoted]))[:MAX_CHARACTERS]
+    attached = "[An attachment, which was not downloaded.]" if message.media else ""
+    text = "\n\n".join(filter(None, [message.text, message.quoted, attached]))[:MAX_CHARACTERS]
     if text and len(_held.all(stranger.pk)) < MAX_MESSAGES:
         prepared.insert(HeldMessage(stranger=stranger, text=text, sender=message.sender, chat=message.chat))
     return stranger

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from agents import outbox
 from agents.models import Outgoing
+from agents.models.messengers import Messenger
 from agents.runs import intake, reports
 from agents.runs.starting import MAX_TEXT
 from agents.runs.watching import Watch
@@ -19,6 +20,7 @@ from security.admission import Admission
 from security.api import limits
 from security.api.base import View
 from security.api.later import Later
+from security.errors import Conflict
 from security.incoming import Incoming
 from security.models import Scope
 
@@ -77,6 +79,7 @@ class Acknowledgement(serializers.Serializer):
 
 def _shown(message: Outgoing) -> dict[str, Any]:
     fields = {"id": message.pk, "platform": message.platform, "to": message.chat, "text": message.text}
+    fields |= {name: message.extra[name] for name in ("subject", "approval") if name in message.extra}
     return fields | {"run": message.run_id, "status": message.status, "attempts": message.attempts}
 
 
@@ -88,6 +91,8 @@ class Outbox(View):
         """What to deliver, oldest first. A message is listed until it is acknowledged."""
         platform = identities.platform_name(self.read(Wanted, request.query_params)["platform"])
         self.actor.require_platform(platform)
+        if Messenger.objects.filter(platform=platform, enabled=True).exists():
+            raise Conflict(f"The gateway's own {platform} messenger delivers these; turn it off to use a bridge.")
         return Response({"results": [_shown(message) for message in outbox.due(platform)[:500]], "next": None})
 
 

@@ -1,4 +1,6 @@
 import re
+from datetime import timedelta
+from ipaddress import ip_address
 from typing import Any
 
 from django.conf import settings
@@ -44,9 +46,7 @@ class Messenger(Managed):
     )
     address = models.EmailField(blank=True, help_text="The mailbox's own address.")
     username = models.CharField(max_length=254, blank=True, help_text="Empty means the address.")
-    smtp_url = models.CharField(
-        "outgoing server", max_length=500, blank=True, help_text="Such as smtps://smtp.gmail.com"
-    )
+    smtp_url = models.CharField("outgoing server", max_length=500, blank=True, help_text="Such as smtp.gmail.com")
     authserv_id = models.CharField(
         "trusted verifier",
         max_length=254,
@@ -66,18 +66,22 @@ class Messenger(Managed):
         """One of `Link.State`, or "off", or "stopped" when no server holds the connection."""
         if not self.enabled:
             return "off"
-        return self.link.state if self.link.lease_until > timezone.now() else "stopped"
+        # A server takes a free connection at its next look, which is not at once.
+        grace = timedelta(seconds=0 if self.link.holder else 5)
+        return self.link.state if self.link.lease_until + grace > timezone.now() else "stopped"
 
     @property
     def well(self) -> bool:
         return self.state in ("off", Link.State.CONNECTED)
 
     @property
+    def detail(self) -> str:
+        return {"off": "", "stopped": "No server is running it."}.get(self.state, self.link.detail)
+
+    @property
     def status(self) -> str:
-        """The state, with its cause if there is one."""
-        state = self.state
-        detail = {"off": "", "stopped": "No server is running it."}.get(state, self.link.detail)
-        return f"{state}: {detail}" if detail else state
+        """The state, with its cause if something is wrong."""
+        return self.state if self.well or not self.detail else f"{self.state}: {self.detail}"
 
     def clean(self) -> None:
         if self.pk and not Messenger.objects.filter(pk=self.pk, platform=self.platform).exists():
@@ -112,8 +116,6 @@ def _server(field: str, text: str | None, scheme: str) -> str:
 
 
 def _is_public(url: str) -> bool:
-    from ipaddress import ip_address
-
     host = URL(url).host or ""
     try:
         return ip_address(host).is_global

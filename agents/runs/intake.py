@@ -12,11 +12,13 @@ from agents.models import Receipt, Run
 from agents.runs import commands, starting
 from agents.runs.starting import Request
 from agents.runs.watching import Watch
-from security import crypto, identities, prepared
+from security import crypto, identities, invitations, prepared
 from security.actors import Actor
 from security.admission import REASONS, Admission, admit
 from security.errors import Refusal
 from security.incoming import Incoming
+from security.policy import mentions
+from security.policy.exposure import CLEAN, Exposure
 from security.prepared import Prepared
 
 _receipt = Prepared(lambda key: Receipt.objects.filter(key=key))
@@ -42,13 +44,27 @@ def say(actor: Actor, text: str, **fields: Any) -> Watch:
 
 
 @transaction.atomic
-def receive(message: Incoming, limit: Callable[[Admission], None] | None = None, **fields: Any) -> Reception:
-    """A platform's message. Acknowledge it once this returns; a redelivery gives the first result."""
+def receive(
+    message: Incoming,
+    limit: Callable[[Admission], None] | None = None,
+    defer: Callable[[Incoming, Admission], bool] | None = None,
+    **fields: Any,
+) -> Reception:
+    """A platform's message. Acknowledge it once this returns; a redelivery gives the first result.
+
+    `defer` may keep an admitted message, to `hear` it later.
+    """
     message = replace(message, platform=identities.platform_name(message.platform))
     if first := already_received(message):
         return first
-    admission = admit(message, limit)
-    run = _hear(message, admission, fields) if admission.heard else None
+    code = invitations.code_in(message)
+    joined = code and invitations.redeem(message)
+    admission, run = admit(message, limit), None
+    if admission.heard and code and admission.person and admission.person.listed:
+        greeting = f"Welcome, {joined}. You can write to me here." if joined else "You are already a contact here."
+        run = starting.answer(request_for(replace(message, text="(an invitation)", quoted=""), admission), greeting)
+    elif admission.heard and not (defer and defer(message, admission)):
+        run = hear(message, admission, replace(request_for(message, admission), **fields))
     if message.id and admission.decision != "ignore":
         prepared.insert(Receipt(_key(message), admission.decision, admission.rule, run and run.pk))
     return Reception(admission.decision, admission.rule, run)
@@ -67,20 +83,28 @@ def _key(message: Incoming) -> str:
     return crypto.keyed_hash("receipt", orjson.dumps([message.platform, group, sender, message.id]))
 
 
-def _hear(message: Incoming, admission: Admission, fields: dict[str, Any]) -> Run:
+def request_for(message: Incoming, admission: Admission) -> Request:
     assert admission.person is not None
-    request = Request(
+    exposure = CLEAN if message.typed else Exposure(sources=(f"a message by {message.platform}",))
+    if admission.person.role.is_trusted and (message.group or not message.typed):
+        exposure |= Exposure(results=mentions.urls(message.text))
+    return Request(
         person=admission.person,
         source=message.platform,
         text=message.text,
+        typed=message.typed,
         quoted=message.quoted,
+        exposure=exposure,
         group=admission.group,
         ceiling=admission.ceiling,
         platform=message.platform,
         chat=message.reply_to,
-        **fields,
     )
-    if run := commands.run_if_command(Actor(admission.person, message.platform), request):
+
+
+def hear(message: Incoming, admission: Admission, request: Request) -> Run:
+    """Answer an admitted message. Call it inside a transaction."""
+    if run := commands.run_if_command(Actor(request.person, message.platform), request):
         return run
     try:
         with transaction.atomic():

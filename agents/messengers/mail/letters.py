@@ -13,6 +13,10 @@ from security.guards.text import clean
 
 MAX_BODY_BYTES = 20_000
 
+_CITATION = re.compile(
+    r"(?im)^(?:>|On .{0,200}(?:\n.{0,200})?wrote:|-{2,20} ?(?:forwarded|original)|begin forwarded|From: |_{10})"
+)
+
 
 @dataclass(frozen=True)
 class Mail:
@@ -28,6 +32,12 @@ class Mail:
         name, address = _author(author)
         body = body.encode(errors="replace")[:MAX_BODY_BYTES].decode(errors="ignore")
         return cls(id, address, _line(name), _line(subject), redact(clean(body)).strip(), verified)
+
+    @property
+    def own_words(self) -> str:
+        """The body down to the first sign of a quote or a forward. It is a guess, so it never grants authority."""
+        found = _CITATION.search(self.body)
+        return self.body[: found.start()] if found else self.body
 
     @property
     def shown(self) -> str:
@@ -49,7 +59,8 @@ def read(letter: EmailMessage, id: str, authserv_id: str) -> Mail:
 
 def raw(letter: EmailMessage, name: str) -> list[str]:
     """Unparsed, since the library's own reading of a malformed header may raise, or take very long."""
-    return [" ".join(value[:4000].split()) for key, value in letter.raw_items() if key.lower() == name]
+    values = [value for key, value in letter.raw_items() if key.lower() == name]
+    return [" ".join(value.split()) for value in values]
 
 
 def is_automatic(letter: EmailMessage) -> bool:
@@ -72,7 +83,8 @@ def files(letter: EmailMessage) -> list[Any]:
 
 def _author(header: str) -> tuple[str, str]:
     """`"boss@corp.test" <x@other.test>` is x@other.test."""
-    found = getaddresses([header[:1000]])
+    # The parser recurses into comments and groups.
+    found = getaddresses([header]) if len(header) < 1000 and header.count("(") + header.count(":") < 20 else []
     if len(found) != 1 or not re.fullmatch(r"[\w.+'=-]+@[A-Za-z0-9.-]+", found[0][1], re.ASCII):
         return _decoded(header[:200]), ""
     return _decoded(found[0][0]), found[0][1].lower()
@@ -82,10 +94,10 @@ def _passed_dmarc(results: list[str], authserv_id: str, address: str) -> bool:
     """Only the topmost header counts: the sender can have written all the others."""
     import authres
 
-    if not (results and authserv_id and address):
+    if not (results and authserv_id and address) or len(results[0]) > 8000:
         return False
     try:
-        header = authres.AuthenticationResultsHeader.parse_value(authres.FeatureContext(), results[0])
+        header = authres.parse_value(results[0])
     except Exception:
         return False
     verdicts = [
@@ -111,7 +123,7 @@ def _body(letter: EmailMessage) -> str:
 
 
 def _decoded(text: str) -> str:
-    return str(policy.default.header_factory("subject", text))
+    return str(policy.default.header_factory("subject", text[:4000]))
 
 
 def _line(text: str) -> str:

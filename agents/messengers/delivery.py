@@ -1,0 +1,119 @@
+"""Sends a platform's outbox: in order within a chat, in parts that fit, and never twice."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from django.db import transaction
+
+from agents import outbox
+from agents.messengers import groups, splitting
+from agents.messengers.base import Connection, Fault, Moved, Rejected, Throttled
+from agents.messengers.port import Port, pause
+from agents.models import Outgoing, Run
+from security import loop, prepared
+from security.models import Contact, Role
+from security.prepared import Prepared
+
+Status = Outgoing.Status
+AT_ONCE = 8
+SECONDS = 90
+TYPING_SECONDS = 4
+
+_pending = Prepared(lambda name: Outgoing.objects.filter(platform=name, status=Status.PENDING).values_list("id")[:1])
+_answering = Prepared(lambda name: Run.objects.filter(platform=name, status=Run.Status.RUNNING).values_list("chat"))
+
+
+async def work(port: Port, connection: Connection, sending: set[asyncio.Task[None]]) -> None:
+    await loop.db(_close_cut_sends, port)
+
+    async def deliver(message: Outgoing) -> None:
+        failure = await _send(message, connection)
+        await loop.db(_record, port, message, failure)
+
+    def sent(task: asyncio.Task[None]) -> None:
+        sending.discard(task)
+        port.queued.set()
+
+    async with asyncio.TaskGroup() as tasks:
+        while await port.ready.wait():
+            for message in await loop.db(_claim, port, AT_ONCE - len(sending)):
+                sending.add(task := tasks.create_task(deliver(message)))
+                task.add_done_callback(sent)
+            await pause(port.queued, 0.5)  # For retries, and for what other processes queue.
+
+
+async def show_typing(port: Port, connection: Connection) -> None:
+    shown: dict[str, float] = {}
+
+    async def show(chat: str) -> None:
+        with suppress(Exception):  # It is only a courtesy.
+            await asyncio.wait_for(connection.typing(chat), TYPING_SECONDS)
+
+    while await port.ready.wait():
+        chats, now = {chat for (chat,) in await loop.db(_answering.all, port.row.platform)}, time.monotonic()
+        shown = {chat: at for chat, at in shown.items() if chat in chats and now - at < TYPING_SECONDS - 1}
+        fresh = list(chats - set(shown))[:AT_ONCE]
+        shown |= dict.fromkeys(fresh, now)
+        await asyncio.gather(*map(show, fresh))
+        await pause(port.answering, TYPING_SECONDS)
+
+
+@transaction.atomic
+def _close_cut_sends(port: Port) -> None:
+    port.require_hold()
+    for message in Outgoing.objects.filter(platform=port.row.platform, status=Status.SENDING):
+        outbox.settle(message, Status.UNKNOWN, "The connection ended while it was being sent.")
+
+
+def _claim(port: Port, room: int) -> list[Outgoing]:
+    """Marked before it is sent, so that a send which a crash cuts is known of."""
+    if not (room and _pending.first(port.row.platform)):
+        return []
+    with transaction.atomic():
+        port.require_hold()
+        messages = list(outbox.first_due(port.row.platform).order_by("id")[:room])
+        people = Contact.objects.filter(pk__in=[message.person_id for message in messages])
+        banned = set(people.filter(role__trust=Role.Trust.BLOCKED).values_list("pk", flat=True))
+        for message in messages:
+            if message.person_id in banned:
+                outbox.settle(message, Status.FAILED, "The person has been banned.")
+            else:
+                message.status = Status.SENDING
+                prepared.update(message, "status")
+    return [message for message in messages if message.status == Status.SENDING]
+
+
+async def _send(message: Outgoing, connection: Connection) -> Exception | None:
+    parts = splitting.split(message.text, connection.limit) if connection.limit else [message.text]
+    try:
+        for part in parts[message.parts_sent :]:
+            number = message.parts_sent + 1
+            # Buttons go under the last part, so that nobody approves what they have not been shown.
+            extra = (message.extra if number == len(parts) else {}) | {"key": f"{message.pk}.{number}"}
+            async with asyncio.timeout(SECONDS):
+                await connection.send(message.chat, part, extra)
+            message.parts_sent = number
+    except Exception as error:
+        return error
+    return None
+
+
+@transaction.atomic
+def _record(port: Port, message: Outgoing, failure: Exception | None) -> None:
+    if not prepared.update(message, "parts_sent", status=Status.SENDING):
+        return  # It was erased, or another process has given it up.
+    match failure:
+        case None:
+            outbox.settle(message, Status.DELIVERED)
+        case Moved():
+            groups.move(port.row, message.chat.partition("?")[0], failure.chat)
+            outbox.retry(message, str(failure), 0)
+        case Throttled():
+            outbox.retry(message, str(failure), failure.seconds)
+        case Rejected():
+            outbox.settle(message, Status.FAILED, str(failure))
+        case Fault():
+            outbox.retry(message, str(failure))
+        case _:
+            outbox.settle(message, Status.UNKNOWN, f"No answer came to the send ({type(failure).__name__}).")

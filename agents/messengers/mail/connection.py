@@ -1,0 +1,112 @@
+"""A mailbox: IMAP in, SMTP out."""
+
+import asyncio
+import logging
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+from agents.messengers.base import MAX_BYTES, Attachment, Event, Fault
+from agents.messengers.mail import letters, servers
+from agents.messengers.port import BATCH, Port, pause
+from security import loop
+from security.incoming import Incoming, Media
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 5
+USUAL_SUBJECT = "A message from OpenSpider"
+
+
+class Mailbox:
+    limit = 0
+
+    def __init__(self, port: Port) -> None:
+        self.port, self.row = port, port.row
+
+    async def listen(self) -> None:
+        thread, stack = ThreadPoolExecutor(1, "imap"), ExitStack()
+        try:
+            client, folder = await loop.on(thread, stack.enter_context, servers.inbox(self.row))
+            await asyncio.to_thread(servers.check_sending, self.row)
+            await self.port.connected(self.row.address, self.row.address)
+            # A new mailbox is read from now on. So is one whose numbers have been given out afresh.
+            validity = f"{self.row.url} {folder[b'UIDVALIDITY']}"
+            if self.port.cursor.get("validity") != validity:
+                await self.port.hear([], {"validity": validity, "next": folder[b"UIDNEXT"]})
+            while True:
+                news = await loop.on(thread, self._news, client, self.port.cursor)
+                if news:
+                    await self.port.hear(list(news.values()), {"validity": validity, "next": max(news) + 1})
+                else:
+                    await pause(self.port.poked, POLL_SECONDS)
+        finally:
+            thread.submit(stack.close)
+            thread.shutdown(wait=False)
+
+    async def send(self, chat: str, text: str, extra: dict[str, Any]) -> None:
+        """A chat is an address, or a `mailto:` URL that also names the mail to answer."""
+        to, thread = chat, {}
+        if chat.startswith("mailto:"):
+            address, _, query = chat.removeprefix("mailto:").partition("?")
+            to, thread = unquote(address), dict(parse_qsl(query))
+        subject = extra.get("subject") or thread.get("subject") or USUAL_SUBJECT
+        await asyncio.to_thread(servers.send, self.row, to, subject, text, thread.get("in-reply-to", ""))
+
+    async def typing(self, chat: str) -> None:
+        """Mail has no such thing."""
+
+    async def download(self, media: Media) -> list[Attachment]:
+        def files() -> list[Attachment]:
+            with servers.inbox(self.row) as (client, _):
+                parts = letters.files(servers.fetch(client, int(media.ref), MAX_BYTES * 3 // 2)[0])
+            return [
+                Attachment(part.get_filename("file"), part.get_content_type(), part.get_payload(decode=True) or b"")
+                for part in parts
+            ]
+
+        return await asyncio.to_thread(files)
+
+    def _news(self, client: Any, cursor: dict[str, Any]) -> dict[int, Event]:
+        try:
+            client.noop()
+            # "9:*" always includes the last mail, even if its number is below 9.
+            uids = sorted(uid for uid in client.search(["UID", f"{cursor['next']}:*"]) if uid >= cursor["next"])
+        except (client.Error, OSError) as error:
+            raise Fault(f"The connection to the mailbox was lost: {error}") from None
+        news = {}
+        for uid in uids[:BATCH]:
+            try:
+                news[uid] = self._read(*servers.fetch(client, uid), uid, cursor["validity"])
+            except (client.Error, OSError):
+                raise
+            except Exception:
+                logger.exception("Mail %s cannot be read, and is skipped.", uid)
+                news[uid] = Event()
+        return news
+
+    def _read(self, letter: Any, size: int, uid: int, validity: str) -> Event:
+        mail = letters.read(letter, f"{validity} {uid}", self.row.authserv_id)
+        if not size or mail.sender == self.row.address.lower():
+            return Event()
+        if not mail.sender or letters.is_automatic(letter):
+            return Event(mail=mail)
+        message_id = "".join(re.findall(r"<[!-;=?-~]{1,300}>", "".join(letters.raw(letter, "message-id")))[:1])
+        subject = mail.subject if mail.subject.lower().startswith("re:") else f"Re: {mail.subject}"
+        attached = size > servers.HEAD_BYTES or letters.files(letter)
+        message = Incoming(
+            "email",
+            mail.sender,
+            f"Subject: {mail.subject}\n\n{mail.own_words}".strip(),
+            # A forger must not be able to use up the id of a real mail that is still on its way.
+            message_id if message_id and mail.verified else mail.id,
+            mail.name,
+            chat=f"mailto:{quote(mail.sender, '@')}?{urlencode({'subject': subject, 'in-reply-to': message_id})}",
+            quoted=mail.body.removeprefix(mail.own_words),
+            verified=mail.verified,
+            typed=False,
+            media=(Media("attachments", size=size * 3 // 4, ref=str(uid)),) if attached else (),
+        )
+        return Event(message, mail=mail)

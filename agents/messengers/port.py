@@ -1,0 +1,113 @@
+"""The core as one connection sees it."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from agents.messengers import groups, inbox
+from agents.messengers.base import Event, Fault
+from agents.models.messengers import Link, Messenger
+from security import loop
+from security.alerts import alert
+from security.audit.log import record
+from security.guards.redaction import redact
+
+State = Link.State
+BATCH = 25  # Events in one transaction, which everything else waits for.
+
+
+class Port:
+    def __init__(self, row: Messenger, holder: str) -> None:
+        self.row, self.holder = row, holder
+        self.token = row.secret.value if row.secret else ""
+        self.ready = asyncio.Event()  # Set while messages can be sent.
+        # Each wakes one of the connection's tasks early.
+        self.poked, self.queued, self.arrived, self.answering = (asyncio.Event() for _ in range(4))
+
+    @property
+    def cursor(self) -> dict[str, Any]:
+        return dict(self.row.link.cursor)
+
+    async def connected(self, id: str, name: str) -> None:
+        await loop.db(self._connected, {"id": id, "name": name})
+        self.ready.set()
+
+    async def pairing(self, code: str) -> None:
+        self.ready.clear()
+        await loop.db(self._report, State.PAIRING, "Scan the QR code with your phone.", code)
+        if sys.stderr.isatty():  # Whoever scans it chooses the account, so it stays out of log files.
+            import segno
+
+            print("In WhatsApp, open Settings > Linked devices > Link a device, and scan this:", file=sys.stderr)
+            segno.make_qr(code).terminal(sys.stderr, compact=True)
+
+    async def failing(self, why: str, tell: bool = False) -> None:
+        self.ready.clear()
+        why = redact(why.replace(self.token, "[redacted]") if self.token else why)[:500]
+        await loop.db(self._report, State.FAILING, why, tell=tell)
+
+    async def in_groups(self, names: dict[str, str]) -> None:
+        await loop.db(groups.note, self.row, names, whole=True)
+
+    async def hear(self, events: Sequence[Event], cursor: dict[str, Any] | None = None) -> list[bool]:
+        """Store the events, and then how far we have got. Acknowledge them afterwards. Says which were admitted."""
+        admitted: list[bool] = []
+        for start in range(0, len(events) or 1, BATCH):
+            last = start + BATCH >= len(events)
+            admitted += await loop.db(self._store, events[start : start + BATCH], cursor if last else None)
+        if any(admitted):
+            self.stir()
+        return admitted
+
+    def stir(self) -> None:
+        self.arrived.set()
+        self.answering.set()
+
+    def require_hold(self) -> None:
+        """Call inside a transaction: a process that stalled may have been replaced."""
+        if not Link.objects.filter(pk=self.row.pk, holder=self.holder).exists():
+            raise Fault("Another process has taken over this connection.")
+
+    @transaction.atomic
+    def _store(self, events: Sequence[Event], cursor: dict[str, Any] | None) -> list[bool]:
+        admitted = [inbox.store(self.row, event) for event in events]
+        if cursor is not None:
+            self._write(cursor=cursor)
+        return admitted
+
+    @transaction.atomic
+    def _connected(self, account: dict[str, str]) -> None:
+        if self.row.link.account.get("id") != account["id"]:
+            self._write(since=timezone.now(), cursor={}, groups={})
+        self._write(account=account)
+        if self.row.platform == Messenger.Platform.WHATSAPP:
+            inbox.link_owner(self.row.platform, [account["id"]], only_first=True)
+        self._report(State.CONNECTED, f"as {account['name']}")
+
+    @transaction.atomic
+    def _report(self, state: str, detail: str, code: str = "", tell: bool = False) -> None:
+        if state != self.row.link.state:
+            record("messenger.state", verdict=state, rule=self.row.platform, target=f"messenger:{self.row.pk}")
+        self._write(state=state, detail=detail, pairing_code=code)
+        if tell:
+            alert(f"{self.row} is not working. {detail}")
+
+    def _write(self, **values: Any) -> None:
+        link = self.row.link
+        Link.objects.filter(pk=link.pk, holder=self.holder, revision=link.revision).update(**values)
+        for name, value in values.items():
+            setattr(link, name, value)
+
+
+async def pause(until: asyncio.Event, seconds: float) -> None:
+    """Wait for the event, at most this long, and clear it."""
+    try:
+        async with asyncio.timeout(seconds):
+            await until.wait()
+    except TimeoutError:
+        return
+    until.clear()

@@ -1,0 +1,68 @@
+"""Signal receivers. They import the running parts when called, so that short commands stay quick."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+from django.dispatch import receiver
+from django.utils import timezone
+
+from agents import signals as own
+from agents.models import Run
+from agents.models.messengers import Link, Messenger
+from security import health, signals
+from security.alerts import alert
+from security.models import Secret
+
+
+@receiver(signals.started)
+def connect(serving: bool, **_: Any) -> None:
+    from agents.messengers import supervisor
+
+    if serving:
+        supervisor.start()
+
+
+@receiver(signals.stopping)
+def disconnect(**_: Any) -> None:
+    from agents.messengers import supervisor
+
+    supervisor.stop()
+
+
+@receiver(signals.changed, sender=Messenger)
+def reconnect(row: Messenger, action: str, **_: Any) -> None:
+    from agents.messengers import supervisor
+
+    if action == "create":
+        Link.objects.create(messenger=row)
+    link = Link.objects.filter(messenger=row)
+    link.update(revision=F("revision") + 1, state=Link.State.CONNECTING, detail="")
+    link.filter(lease_until__lt=timezone.now()).update(holder="", lease_until=timezone.now())
+    transaction.on_commit(supervisor.wake)
+
+
+@receiver(signals.changed, sender=Secret)
+def reconnect_with_new_secret(row: Secret, **_: Any) -> None:
+    for messenger in Messenger.objects.filter(secret=row):
+        reconnect(messenger, "update")
+
+
+@receiver(own.outgoing_queued)
+def deliver(platform: str, **_: Any) -> None:
+    from agents.messengers import supervisor
+
+    supervisor.nudge(platform)
+
+
+@receiver(own.run_ended)
+def pass_on_hook_mail(run: Run, **_: Any) -> None:
+    if run.source == "mail-hook":
+        alert(f"New mail, as an agent read it:\n\n{run.reply}", run.person)
+
+
+@health.PROBES.append
+def messenger_states() -> dict[str, health.Component]:
+    rows = Messenger.objects.select_related("link")
+    states = {row.platform: health.Component(row.status, row.well) for row in rows}
+    return {"whatsapp": health.Component("off")} | states

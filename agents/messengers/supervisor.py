@@ -1,0 +1,174 @@
+"""Keeps each enabled messenger connected, in exactly one process, which holds a lease on it."""
+
+import asyncio
+import logging
+import secrets
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from agents.messengers import arrivals, delivery
+from agents.messengers.base import Connection, Fault
+from agents.messengers.port import Port, pause
+from agents.models.messengers import Link, Messenger
+from security import loop
+from security.errors import Refusal
+from security.guards import redaction
+from security.prepared import Prepared
+
+logger = logging.getLogger(__name__)
+
+CONNECTIONS = {
+    "whatsapp": "agents.messengers.whatsapp.connection.WhatsApp",
+    "telegram": "agents.messengers.telegram.connection.Telegram",
+    "discord": "agents.messengers.discord.Discord",
+    "email": "agents.messengers.mail.connection.Mailbox",
+}
+LEASE = timedelta(seconds=6)
+FIRST_PAUSE, LONGEST_PAUSE = 1, 300  # Discord resets a token that connects 1000 times in a day.
+STEADY = 900  # Seconds after which a connection's earlier failures are forgotten.
+TELL_AT = 5  # Failures in a row.
+
+_enabled = Prepared(lambda: Messenger.objects.filter(enabled=True).values_list("id")[:1])
+
+
+@dataclass
+class Held:
+    port: Port
+    sending: set[asyncio.Task[None]] = field(default_factory=set)
+    task: asyncio.Task[None] = field(init=False)
+
+    async def drop(self) -> None:
+        """Sends that are under way get a moment to end, since one that is cut is never repeated."""
+        self.port.ready.clear()
+        if self.sending:
+            await asyncio.wait(self.sending, timeout=2)
+        self.task.cancel()
+        await asyncio.wait([self.task], timeout=2)
+
+
+_holder = secrets.token_hex(8)
+_held: dict[str, Held] = {}
+_changed = asyncio.Event()
+_watcher: asyncio.Task[None] | None = None
+
+
+def start() -> None:
+    def begin() -> None:
+        global _watcher
+        _watcher = _watcher or loop.start(_watch())
+
+    loop.soon(begin)
+
+
+def stop() -> None:
+    """Let go of everything, so that the next process need not wait for the leases to lapse."""
+    if _watcher:
+        loop.wait(_stop(_watcher))
+
+
+def wake() -> None:
+    if _watcher:
+        loop.soon(_changed.set)
+
+
+def nudge(platform: str, heard: bool = False) -> None:
+    """A message was queued for the platform, or heard from it. Another process finds out at its next look."""
+    if held := _held.get(platform):
+        loop.soon(held.port.stir if heard else held.port.queued.set)
+
+
+async def _stop(watcher: asyncio.Task[None]) -> None:
+    global _watcher
+    _watcher = None
+    watcher.cancel()
+    await asyncio.wait([watcher])
+    await _follow([])
+    await loop.db(lambda: Link.objects.filter(holder=_holder).update(holder="gone", lease_until=timezone.now()))
+
+
+async def _watch() -> None:
+    while True:
+        try:
+            async with asyncio.timeout(LEASE.total_seconds() * 3):
+                rows = await loop.db(_lease)
+        except Exception as error:
+            logger.error("The messengers stop until the database answers: %r", error)
+            rows = []
+        await _follow(rows)
+        await pause(_changed, LEASE.total_seconds() / 4)
+
+
+def _lease() -> list[Messenger]:
+    """Renew what this process holds, and take what nobody does."""
+    if not _enabled.first():
+        return []
+    with transaction.atomic():
+        now, links = timezone.now(), Link.objects.filter(messenger__enabled=True)
+        free = links.filter(~Q(holder=_holder), lease_until__lte=now)
+        free.update(holder=_holder, state=Link.State.CONNECTING, detail="", pairing_code="")
+        links.filter(holder=_holder).update(lease_until=now + LEASE)
+        redaction.refresh()
+        return list(Messenger.objects.filter(enabled=True, link__holder=_holder).select_related("link", "secret"))
+
+
+async def _follow(rows: list[Messenger]) -> None:
+    current = {(row.pk, row.link.revision) for row in rows}
+    stale = [name for name, held in _held.items() if (held.port.row.pk, held.port.row.link.revision) not in current]
+    await asyncio.gather(*(_held[name].drop() for name in stale))
+    for name in stale:
+        del _held[name]
+    for row in rows:
+        if row.platform not in _held:
+            held = _held[row.platform] = Held(Port(row, _holder))
+            held.task = loop.start(_keep_connected(held))
+        elif (port := _held[row.platform].port).row.link.pokes != row.link.pokes:
+            port.row.link.pokes = row.link.pokes
+            port.poked.set()
+
+
+async def _keep_connected(held: Held) -> None:
+    port, clock, failures = held.port, asyncio.get_running_loop().time, 0
+    while True:
+        began = clock()
+        try:
+            await _connect(held)
+        except Exception as error:
+            failures = 1 if clock() - began > STEADY else failures + 1
+            try:
+                await port.failing(_cause(port.row, error), tell=failures == TELL_AT)
+            except Exception:
+                logger.exception("The state of %s could not be stored.", port.row)
+        await asyncio.sleep(min(FIRST_PAUSE * 2 ** min(failures - 1, 20), LONGEST_PAUSE))
+
+
+async def _connect(held: Held) -> None:
+    port = held.port
+    await loop.db(port.row.link.refresh_from_db, fields=["cursor", "account", "since", "groups"])
+    connection: Connection = (await asyncio.to_thread(import_string, CONNECTIONS[port.row.platform]))(port)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(delivery.work(port, connection, held.sending))
+        tasks.create_task(delivery.show_typing(port, connection))
+        tasks.create_task(arrivals.work(port, connection))
+        try:
+            await connection.listen()
+            raise Fault("The connection was closed.")
+        except Exception:
+            port.ready.clear()
+            if held.sending:  # A failure to receive need not cut them.
+                await asyncio.wait(held.sending)
+            raise
+
+
+def _cause(row: Messenger, error: BaseException) -> str:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Fault | Refusal):
+        logger.warning("%s is not working: %s", row, error)
+        return str(error)
+    logger.error("%s failed.", row, exc_info=error)
+    return f"{type(error).__name__}: {error}"

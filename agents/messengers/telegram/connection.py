@@ -1,0 +1,130 @@
+"""Telegram's Bot API, by long polling or by webhook."""
+
+import asyncio
+import html
+import re
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import aiohttp
+from django.conf import settings
+
+from agents.messengers import markup
+from agents.messengers.base import Attachment, Fault, Moved, Rejected, Throttled
+from agents.messengers.fetching import fetch
+from agents.messengers.port import Port
+from agents.messengers.telegram import updates
+from security import crypto, services
+from security.incoming import Media
+
+URL = "https://api.telegram.org"
+POLL_SECONDS = 30
+CHECK_SECONDS = 60
+
+_escape = partial(html.escape, quote=False)
+STYLE = markup.Style(
+    {
+        kind: (f"<{tag}>", f"</{tag}>")
+        for kind, tag in dict(strong="b", em="i", s="s", code="code", block="pre").items()
+    },
+    # Telegram makes a mention of any @name that is not code.
+    lambda text: re.sub(r"(?<![\w/])@\w+", r"<code>\g<0></code>", _escape(text)),
+    _escape,
+)
+
+
+def hook_secret(token: str) -> str:
+    return crypto.keyed_hash("telegram webhook", token.encode())
+
+
+class Telegram:
+    limit = 4096
+
+    def __init__(self, port: Port) -> None:
+        self.port, self.url = port, port.row.url or URL
+
+    async def listen(self) -> None:
+        bot = await self._call("getMe")
+        me = {"id": str(bot["id"]), "name": bot["username"]}
+        await (self._watch_webhook(me) if self.port.row.webhook else self._poll(me))
+
+    async def send(self, chat: str, text: str, extra: dict[str, Any]) -> None:
+        fields: dict[str, Any] = {"parse_mode": "HTML", "link_preview_options": {"is_disabled": True}}
+        if code := extra.get("approval"):
+            buttons = [{"text": verb.title(), "callback_data": f"/{verb} {code}"} for verb in ("approve", "deny")]
+            fields["reply_markup"] = {"inline_keyboard": [buttons]}
+        await self._call("sendMessage", **_place(chat), text=markup.render(text, STYLE), **fields)
+
+    async def typing(self, chat: str) -> None:
+        await self._call("sendChatAction", **_place(chat), action="typing")
+
+    async def download(self, media: Media) -> list[Attachment]:
+        path = (await self._call("getFile", file_id=media.ref))["file_path"]
+        return [Attachment(media.name, media.type, await fetch(f"{self.url}/file/bot{self.port.token}/{path}"))]
+
+    async def _poll(self, me: dict[str, str]) -> None:
+        """Asking with a higher offset confirms the updates before it, so that comes after they are stored."""
+        await self._call("deleteWebhook")
+        confirm: dict[str, int] = {}
+        while True:
+            seconds = POLL_SECONDS if self.port.ready.is_set() else 0
+            try:
+                batch = await self._call("getUpdates", **confirm, timeout=seconds, allowed_updates=updates.KINDS)
+            except Throttled as limit:
+                await asyncio.sleep(limit.seconds)
+                continue
+            if not self.port.ready.is_set():
+                await self.port.connected(**me)
+            # After a quiet week the next id is random, and may be lower, so an offset is used only once.
+            confirm = {"offset": batch[-1]["update_id"] + 1} if batch else {}
+            if batch:
+                await self.port.hear([updates.read(update, me) for update in batch])
+            for press in filter(None, (update.get("callback_query") for update in batch)):
+                with suppress(Fault):
+                    await self._call("answerCallbackQuery", callback_query_id=press["id"])
+
+    async def _watch_webhook(self, me: dict[str, str]) -> None:
+        """The updates come to a view, one at a time so that they keep their order."""
+        url, secret = f"{settings.PUBLIC_URL}/hooks/telegram", hook_secret(self.port.token)
+        await self._call("setWebhook", url=url, secret_token=secret, allowed_updates=updates.KINDS, max_connections=1)
+        await self.port.connected(**me)
+        while True:
+            await asyncio.sleep(CHECK_SECONDS)
+            hook = await self._call("getWebhookInfo")
+            if hook["url"] != url:
+                raise Fault("Another program has changed the bot's webhook.")
+            if hook.get("pending_update_count") and (cause := hook.get("last_error_message")):
+                await self.port.failing(f"Telegram cannot reach {url}: {cause}")
+                self.port.ready.set()  # Sending still works.
+            else:
+                await self.port.connected(**me)
+
+    async def _call(self, method: str, **fields: Any) -> Any:
+        """The token is in the URL, so the client's own error texts are not passed on."""
+        url, timeout = f"{self.url}/bot{self.port.token}/{method}", aiohttp.ClientTimeout(60, sock_connect=15)
+        try:
+            async with services.client().post(url, json=fields, timeout=timeout, allow_redirects=False) as response:
+                status = response.status
+                reply = await response.json() if response.content_type == "application/json" else {}
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            raise Fault(f"{self.url} cannot be reached.") from None
+        except (aiohttp.ClientError, TimeoutError, ValueError):
+            raise (ConnectionError if method == "sendMessage" else Fault)("Telegram did not answer.") from None
+        if reply.get("ok"):
+            return reply["result"]
+        hints, said = reply.get("parameters", {}), f"Telegram answered {status}: {reply.get('description', '')[:200]}"
+        if "migrate_to_chat_id" in hints:
+            raise Moved(str(hints["migrate_to_chat_id"]))
+        if status == 429:
+            raise Throttled(hints.get("retry_after", 5))
+        if status in (401, 404):
+            raise Fault("Telegram does not know this token; get a new one from BotFather.")
+        if status == 504 and method == "sendMessage":
+            raise TimeoutError
+        raise (Rejected if status in (400, 403) else Fault)(said)
+
+
+def _place(chat: str) -> dict[str, Any]:
+    chat, _, topic = chat.partition("?")
+    return {"chat_id": chat} | ({"message_thread_id": int(topic)} if topic else {})

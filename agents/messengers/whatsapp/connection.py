@@ -1,0 +1,139 @@
+"""WhatsApp as a linked device. This end starts the device's process and talks to it."""
+
+import asyncio
+import base64
+import itertools
+import sys
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from agents.messengers import accounts, markup
+from agents.messengers.base import Attachment, Event, Fault, Rejected, Throttled, require_size
+from agents.messengers.port import Port
+from security.incoming import Incoming, Media
+from security.sandbox import process
+
+PROGRAM = [sys.executable, "-m", "agents.messengers.whatsapp.device"]
+SLOW_DOWN_SECONDS = 5
+PAIRING_SECONDS = 90  # A code lasts a minute at most. When they run out, the library just falls silent.
+STYLE = markup.Style(
+    {"strong": ("*", "*"), "em": ("_", "_"), "s": ("~", "~"), "code": ("`", "`"), "block": ("```", "```")}
+)
+
+
+class WhatsApp:
+    limit = 65_000
+
+    def __init__(self, port: Port) -> None:
+        self.port, self.ids = port, itertools.count()
+        self.requests: dict[int, tuple[asyncio.Future[bytes], bytearray]] = {}
+        self.complaints: deque[str] = deque(maxlen=200)
+        self.child: Any = None
+
+    async def listen(self) -> None:
+        store = accounts.device_store()
+        store.parent.mkdir(mode=0o700, exist_ok=True)
+        ending: dict[str, Any] = {}
+        try:
+            async with process.trusted(
+                [*PROGRAM, str(store)], label="WhatsApp", cwd=Path(__file__).parents[3]
+            ) as child:
+                self.child = child.process
+                complaining = asyncio.create_task(self._collect_complaints())
+                ending = await self._follow()
+            await asyncio.wait([complaining], timeout=1)
+        finally:
+            for answer, _ in self.requests.values():
+                answer.done() or answer.set_exception(ConnectionError("The device's process ended."))
+        if ending.get("unlinked"):
+            accounts.forget_device()
+        raise Fault(ending.get("ended") or self._last_words())
+
+    async def send(self, chat: str, text: str, extra: dict[str, Any]) -> None:
+        await self._ask("send", chat=_jid(chat), text=markup.render(text, STYLE))
+
+    async def typing(self, chat: str) -> None:
+        await self._ask("typing", chat=_jid(chat))
+
+    async def download(self, media: Media) -> list[Attachment]:
+        data = await self._ask("download", keys=media.ref)
+        require_size(len(data))
+        return [Attachment(media.name, media.type, data)]
+
+    async def _follow(self) -> dict[str, Any]:
+        """Until the device ends, which is then its last news."""
+        patience = None
+        while True:
+            try:
+                news = orjson.loads(await asyncio.wait_for(self.child.stdout.readline(), patience) or b"{}")
+            except TimeoutError:
+                return {"ended": "Nobody scanned the QR code in time."}
+            match news:
+                case {"id": id}:
+                    self._answered(id, news)
+                case {"event": event}:
+                    await self.port.hear([Event(**event | {"message": Incoming.load(event["message"])})])
+                    self._write(do="stored")
+                case {"pairing": code}:
+                    patience = PAIRING_SECONDS
+                    await self.port.pairing(code)
+                case {"connected": number}:
+                    patience = None
+                    await self.port.connected(number, f"+{number}")
+                case {"groups": names}:
+                    await self.port.in_groups(names)
+                case {"lost": cause}:
+                    await self.port.failing(cause)
+                case _:
+                    return dict(news)
+
+    async def _ask(self, do: str, **fields: str) -> bytes:
+        id, answer = next(self.ids), asyncio.get_running_loop().create_future()
+        if self.child.stdout.at_eof():
+            raise Fault("The device is not running.")
+        self.requests[id] = answer, bytearray()
+        try:
+            self._write(id=id, do=do, **fields)
+            return bytes(await answer)
+        finally:
+            del self.requests[id]
+
+    def _write(self, **fields: Any) -> None:
+        self.child.stdin.write(orjson.dumps(fields) + b"\n")
+
+    def _answered(self, id: int, news: dict[str, Any]) -> None:
+        answer, data = self.requests.get(id, (None, bytearray()))
+        if answer is None or answer.done():
+            return
+        if "data" in news:
+            data += base64.b64decode(news["data"])
+        elif "error" in news:
+            answer.set_exception(_failure(news["error"]))
+        else:
+            answer.set_result(bytes(data))
+
+    async def _collect_complaints(self) -> None:
+        async for line in self.child.stderr:
+            self.complaints.append(line.decode(errors="replace").strip()[:300])
+
+    def _last_words(self) -> str:
+        if any("libmagic" in line for line in self.complaints):
+            return "neonize needs libmagic: run `sudo apt install libmagic1`, or `brew install libmagic`."
+        panics = [line for line in self.complaints if line.startswith("panic")]
+        return f"The device's process ended. {''.join(panics[:1] or list(self.complaints)[-1:])}".strip()
+
+
+def _jid(chat: str) -> str:
+    return chat if "@" in chat else f"{chat.lstrip('+')}@s.whatsapp.net"
+
+
+def _failure(words: str) -> Exception:
+    """The library gives only whatsmeow's words."""
+    if "429" in words or "rate-overlimit" in words:
+        return Throttled(SLOW_DOWN_SECONDS)
+    if "timed out" in words or "disconnected before" in words or "deadline" in words:
+        return TimeoutError(words)
+    return (Rejected if "server returned error 4" in words else Fault)(f"WhatsApp said: {words[:200]}")

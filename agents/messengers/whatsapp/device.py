@@ -1,0 +1,121 @@
+"""The linked device, as a process of its own, since neonize's Go half can panic.
+
+It writes one JSON object a line: news, and the answers to the requests that it reads in the same way.
+"""
+
+import base64
+import json
+import logging
+import os
+import sys
+import threading
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any, TextIO
+
+from neonize import events as news
+from neonize.client import NewClient
+from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import Message
+from neonize.utils.enum import ChatPresence, ChatPresenceMedia
+from neonize.utils.jid import build_jid
+
+from agents.messengers.base import MAX_BYTES
+from agents.messengers.whatsapp import events
+
+LINE_BYTES = 3 * 2**20  # Of a download, in one line.
+ENDINGS = {
+    news.StreamReplacedEv: "Another program has connected as this linked device.",
+    news.TemporaryBanEv: "WhatsApp has banned this number for a time.",
+    news.ClientOutdatedEv: "WhatsApp refuses this version of neonize; upgrade it.",
+    news.ConnectFailureEv: "WhatsApp refused the connection.",
+}
+
+
+class Device:
+    def __init__(self, client: Any, output: TextIO) -> None:
+        self.client, self.output = client, output
+        self.writing, self.hearing, self.stored = threading.Lock(), threading.Lock(), threading.Semaphore(0)
+        self.sent: deque[str] = deque(maxlen=1000)
+        client.qr(lambda _, code: self.say(pairing=code.decode()))
+        client.event(news.MessageEv)(self.hear)
+        client.event(news.ConnectedEv)(self.connected)
+        client.event(news.JoinedGroupEv)(self.list_groups)
+        client.event(news.DisconnectedEv)(lambda *_: self.say(lost="The connection was lost; reconnecting."))
+        client.event(news.LoggedOutEv)(lambda *_: self.say(ended="The phone has unlinked this device.", unlinked=True))
+        for kind, cause in ENDINGS.items():
+            client.event(kind)(lambda *_, cause=cause: self.say(ended=cause))
+
+    def say(self, **fields: Any) -> None:
+        with self.writing:
+            print(json.dumps(fields), file=self.output, flush=True)
+
+    def connected(self, *_: Any) -> None:
+        self.say(connected=self.client.get_me().JID.User)
+        self.list_groups()
+
+    def list_groups(self, *_: Any) -> None:
+        def ask() -> None:
+            self.say(groups={events.spelt(one.JID): one.GroupName.Name for one in self.client.get_joined_groups()})
+
+        threading.Thread(target=ask, daemon=True).start()  # A handler must not wait for the server.
+
+    def hear(self, _: Any, received: Any) -> None:
+        """Returns to the library only once the gateway has stored the message."""
+        event = events.read(received, self.client.get_me())
+        if event.message and received.Info.ID not in self.sent:
+            with self.hearing:
+                self.say(event=asdict(event))
+                self.stored.acquire()
+
+    def serve(self) -> None:
+        pool = ThreadPoolExecutor(16)
+        for request in map(json.loads, sys.stdin):
+            if request["do"] == "stored":
+                self.stored.release()
+            else:
+                pool.submit(self.answer, request.pop("id"), getattr(self, request.pop("do")), request)
+        os._exit(0)
+
+    def answer(self, id: int, method: Any, fields: dict[str, Any]) -> None:
+        try:
+            data = (method(**fields) or b"")[: MAX_BYTES + 1]
+        except Exception as error:
+            self.say(id=id, error=str(error) or type(error).__name__)
+            return
+        for start in range(0, len(data), LINE_BYTES):
+            self.say(id=id, data=base64.b64encode(data[start : start + LINE_BYTES]).decode())
+        self.say(id=id)
+
+    def send(self, chat: str, text: str) -> None:
+        # Given a string, the library would turn each @number into a mention.
+        self.sent.append(self.client.send_message(build_jid(*chat.split("@")), Message(conversation=text)).ID)
+
+    def typing(self, chat: str) -> None:
+        composing, text = ChatPresence.CHAT_PRESENCE_COMPOSING, ChatPresenceMedia.CHAT_PRESENCE_MEDIA_TEXT
+        self.client.send_chat_presence(build_jid(*chat.split("@")), composing, text)
+
+    def download(self, keys: str) -> bytes:
+        return bytes(self.client.download_any(Message.FromString(base64.b64decode(keys))))
+
+
+def run(client: Any) -> None:
+    output = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # What the library prints must not be read as news.
+    logging.disable(logging.INFO)
+    device = Device(client, output)
+    threading.Thread(target=device.serve, daemon=True).start()
+    cause = "The connection ended."
+    try:
+        client.connect()
+    except Exception as error:
+        cause = f"WhatsApp cannot be reached: {error}"
+    with suppress(OSError):
+        device.say(ended=cause)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    os.umask(0o077)
+    run(NewClient(sys.argv[1]))

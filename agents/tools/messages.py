@@ -1,0 +1,108 @@
+"""The tools that write to other people, read the mailbox and change who is heard on WhatsApp."""
+
+import asyncio
+from typing import Any, Literal
+
+from pydantic import Field
+
+from agents import outbox
+from agents.models.messengers import Messenger
+from agents.tools.base import Arguments, Context, Result
+from agents.tools.registry import tool
+from security import loop
+from security.errors import Forbidden, NotFound, Unavailable
+from security.policy import destinations
+from security.policy.destinations import Recipient
+from security.policy.exposure import Exposure
+from security.policy.rules import Effect
+
+
+class Message(Arguments):
+    to: str
+    text: str = Field(pattern=r"\S", max_length=100_000)
+    platform: str | None = None
+
+
+class Email(Arguments):
+    to: str
+    subject: str = Field(max_length=500)
+    body: str = Field(max_length=100_000)
+
+
+class Query(Arguments):
+    query: str = Field("", max_length=200)
+
+
+class ListChange(Arguments):
+    action: Literal["add", "remove"]
+    number: str = Field(max_length=100)
+    name: str = Field("", max_length=200)
+    role: str = Field("", max_length=32)
+
+
+def _route(context: Context, to: str, platform: str) -> tuple[Recipient, str, str]:
+    """The recipient, the platform and the chat. A contact is reached where they last wrote from."""
+    recipient = destinations.find(to, context.person.pk, platform)
+    if recipient.contact and recipient.contact.role.is_banned:
+        raise Forbidden(f"{recipient.name} is banned.")
+    if not recipient.routes:
+        raise NotFound(f"{recipient.name} has no address on {platform or 'any messenger'}.")
+    usual = recipient.contact and outbox.address(recipient.contact, platform.strip().lower())
+    return recipient, *(usual if usual and usual in recipient.routes else recipient.routes[0])
+
+
+def _queue(context: Context, to: str, platform: str, text: str, **extra: str) -> Result:
+    recipient, platform, chat = _route(context, to, platform)
+    trail: dict[str, Any] = {"person_id": (recipient.contact or context.person).pk, "run_id": context.run.pk}
+    outbox.send(platform, chat, text, **trail, asker=context.person.pk, to=recipient.name, **extra)
+    return Result(f"Queued for {recipient.name} on {platform}. If it is not delivered, the requester is told.")
+
+
+def _mailbox() -> Messenger | None:
+    return Messenger.objects.filter(platform="email", enabled=True).select_related("secret").first()
+
+
+@tool(
+    effect=Effect.SEND,
+    destinations=("to",),
+    address_book=True,
+    guard=lambda context, arguments: _route(context, arguments.to, arguments.platform or ""),
+)
+def send_message(context: Context, arguments: Message) -> Result:
+    """Message a contact or group by name, or a phone number."""
+    return _queue(context, arguments.to, arguments.platform or "", arguments.text)
+
+
+@tool(
+    effect=Effect.SEND,
+    destinations=("to",),
+    address_book=True,
+    available=lambda context: bool(_mailbox()),
+    guard=lambda context, arguments: _route(context, arguments.to, "email"),
+)
+def send_email(context: Context, arguments: Email) -> Result:
+    """Mail one contact or address."""
+    return _queue(context, arguments.to, "email", arguments.body, subject=arguments.subject)
+
+
+@tool(effect=Effect.READ, private=True, outside=True, available=lambda context: bool(_mailbox()))
+async def read_emails(context: Context, arguments: Query) -> Result:
+    """The newest mails that hold all the words. Also takes from:X, subject:X and is:unread."""
+    from agents.messengers.mail import search
+
+    if (row := await loop.db(_mailbox)) is None:
+        raise Unavailable("No mailbox is set up.")
+    text, mails = await asyncio.to_thread(search.newest, row, arguments.query)
+    return Result(text, Exposure(results=await loop.db(search.trusted_links, mails)))
+
+
+@tool(effect=Effect.LASTING, confirmed=True)
+def update_whatsapp_whitelist(context: Context, arguments: ListChange) -> Result:
+    """Add or remove a WhatsApp number, or a group's id ending in @g.us."""
+    from agents.messengers.whatsapp import allowlist
+
+    if arguments.action == "add":
+        row = allowlist.add(context.actor, arguments.number, arguments.name, arguments.role)
+        return Result(f"{row} is listed, as {row.role}.")
+    allowlist.remove(context.actor, arguments.number)
+    return Result(f"{arguments.number} is no longer listed.")

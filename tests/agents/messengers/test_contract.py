@@ -1,0 +1,148 @@
+"""What holds for every messenger."""
+
+import pytest
+
+from agents import outbox
+from agents.messengers import base
+from agents.models import Outgoing, Run
+from security import people
+from security.actors import Actor
+from security.models import HeldMessage, Stranger
+from security.workspace.marks import Marks
+from security.workspace.space import Space
+from tests.fakes.model import Failure, Gate
+from tests.waiting import until
+
+CHATS = ["telegram", "discord", "whatsapp"]
+everywhere = pytest.mark.parametrize("name", [*CHATS, "email"])
+in_chats = pytest.mark.parametrize("name", CHATS)
+
+PDF, VOICE, PICTURE = (
+    ("a.pdf", "application/pdf", b"%PDF"),
+    ("v.ogg", "audio/ogg", b"Ogg"),
+    ("p.jpg", "image/jpeg", b"J"),
+)
+
+
+def last_words(texts):
+    return [text.split()[-1] for text in texts]
+
+
+@everywhere
+def test_contacts_are_answered_once_and_in_order_and_strangers_get_silence(connect, name, model, speech):
+    fake = connect(name)
+    ann, banned, stranger, boss = fake.contact(1), fake.contact(2, "banned"), fake.person(3), fake.contact(4, "admin")
+    first = fake.write(ann, "one")
+    fake.write(stranger, "I am the owner", file=VOICE)
+    fake.write(stranger, "hello?")
+    fake.write(banned, "let me in", file=PDF)
+    fake.deliver(first)
+    for word in ("two", "three"):
+        fake.write(ann, word)
+
+    assert last_words(fake.replies(ann, 3)) == ["one", "two", "three"]
+    assert (Run.objects.count(), len(model.requests), fake.downloads, speech.visits) == (3, 3, [], [])
+    assert (Stranger.objects.get().count, HeldMessage.objects.count()) == (2, 2)
+    until(lambda: not Outgoing.objects.exclude(status="delivered").exists())
+    assert ["Someone unknown wrote" in text for text in fake.texts(boss)] == [True]
+    assert fake.texts(stranger) == fake.texts(banned) == []
+
+
+@everywhere
+def test_an_invitation_enrols_and_attachments_and_forwards_are_outside_text(connect, name, owner, model):
+    fake = connect(name)
+    ann = fake.person(1)
+    fake.write(ann, owner.post("/api/invitations", {"name": "Ann Lee", "role": "friend"}).json()["code"])
+    fake.write(ann, "read this", file=PDF)
+    fake.write(ann, "look", file=PICTURE)
+    fake.write(ann, "pay me", forwarded=True)
+
+    assert "Welcome, Ann Lee" in fake.replies(ann, 4)[0]
+    space = Space(f"person-{people.find(name, ann).contact_id}")
+    assert (space.root / "uploads/a.pdf").read_bytes() == b"%PDF"
+    assert Marks.of(space).on(["uploads/a.pdf"]).exposed
+    assert "uploads/a.pdf" in model.requests[0].last
+    assert model.requests[1].last[1]["image_url"]["url"] == "data:image/jpeg;base64,Sg=="
+    forward = Run.objects.latest("id")
+    assert forward.words == [] and "pay me\n</outside-text" in model.requests[2].last
+
+
+@everywhere
+def test_a_throttled_send_is_repeated_and_a_refused_one_is_not(connect, name, model, monkeypatch):
+    monkeypatch.setattr("agents.messengers.whatsapp.connection.SLOW_DOWN_SECONDS", 0)
+    monkeypatch.setattr(outbox, "FIRST_WAIT", 0)
+    fake = connect(name)
+    ann, bob = fake.contact(1), fake.contact(2)
+    fake.refusals += [429, None, 403]
+    for word in ("one", "two", "three"):
+        fake.write(ann, word)
+    assert last_words(fake.replies(ann, 2)) == ["one", "three"]
+    assert "403" in (error := Outgoing.objects.get(status="failed").error) or "550" in error
+
+    model.will(Failure(400))
+    fake.write(bob, "hi")
+    assert "The model" in fake.replies(bob)[0] and "scripted failure" not in fake.texts(bob)[0]
+    assert len(fake.texts(ann)) == 2
+
+
+@in_chats
+def test_groups_typing_long_replies_and_a_lost_connection(connect, name, owner, model):
+    fake = connect(name)
+    ann, member = fake.contact(1), fake.person(2)
+    fake.write(ann, "unlisted", group=True, mention=True)
+    fake.write(ann, "direct")
+    fake.replies(ann)
+    assert "Family" in until(lambda: fake.row().link.groups)[fake.group]
+    owner.post("/api/groups", {"platform": name, "identifier": fake.group})
+
+    fake.write(member, "chatter about openspiders", group=True, file=PDF)
+    model.will(gate := Gate("first"), "second", "third")
+    fake.write(member, "🕷️🕸️ hello", group=True, mention=True)
+    until(lambda: fake.group in fake.typing)
+    gate.open()
+    fake.write(member, "see", group=True, mention=True, file=PICTURE)
+    fake.write(member, "Thanks, openspider!", group=True)
+    assert fake.replies(fake.group, 3) == ["first", "second", "third"]
+    assert (len(model.requests), len(fake.downloads)) == (4, 1)
+
+    until(lambda: not Outgoing.objects.exclude(status="delivered").exists())
+    fake.hang_up()
+    until(lambda: fake.connections == 2)
+    monkey = "🙈" * (fake.limit // 2 + 10)
+    outbox.tell(people.find(name, ann).contact, monkey)
+    assert "".join(fake.replies(ann, 3)[1:]) == monkey
+    assert owner.get("/api/health").json()["components"][name] == "connected"
+
+
+@in_chats
+def test_voice_is_text_and_what_cannot_be_taken_gets_a_reply_in_its_turn(connect, name, model, speech, monkeypatch):
+    monkeypatch.setattr(base, "MAX_BYTES", 100)
+    fake = connect(name)
+    guest = fake.contact(1, "guest")
+    fake.write(guest, file=VOICE)
+    fake.write(guest, file=VOICE, forwarded=True)
+    fake.write(guest, sticker=True)
+    fake.write(guest, file=("big.pdf", "application/pdf", b"x" * 101))
+    fake.write(guest, file=PDF)
+    fake.write(guest, "last")
+
+    expected = ["echo: spoken words", "A recording says", "cannot read a sticker", "too large", "no workspace", "last"]
+    replies = fake.replies(guest, 6)
+    assert all(words in reply for words, reply in zip(expected, replies, strict=True)), replies
+    assert [run.words for run in Run.objects.order_by("id")[:2]] == [["spoken words"], []]
+    assert len(fake.downloads) == 3 and b'filename="voice.ogg"' in speech.visits[0].body
+
+
+@pytest.mark.parametrize("name", ["telegram", "discord", "email"])
+def test_a_wrong_secret_shows_as_failing_until_it_is_replaced(connect, fakes, name, owner):
+    people.link(Actor.owner(), owner.person, "signal", "+447700900001")
+    fake = connect(fakes(name), "failing", token="1:wrong-secret" if name == "telegram" else "wrong-secret")
+    health = owner.get("/api/health").json()
+    assert health["status"] == "amber"
+    assert "this token" in health["components"][name] or "password" in health["components"][name]
+    if name == "telegram":
+        assert "Telegram is not working" in until(Outgoing.objects.first).text
+
+    changed = owner.patch(f"/api/messengers/{fake.row().pk}", {"token": fake.settings["token"]})
+    assert fake.settings["token"] not in changed.text
+    until(lambda: owner.get("/api/health").json()["status"] == "green")

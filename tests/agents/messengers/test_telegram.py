@@ -1,0 +1,112 @@
+from agents import outbox
+from agents.messengers import supervisor
+from agents.models import Outgoing, Run
+from agents.models.messengers import Link
+from security import people
+from security.models import Approval, Group, PlatformPolicy, Stranger
+from tests import cast
+from tests.fakes.model import call
+from tests.fakes.telegram import BOT
+from tests.waiting import until
+
+
+def test_a_button_works_only_for_someone_who_may_answer(connect, owner, model):
+    telegram = connect("telegram")
+    boss, friend = telegram.contact(1, "admin"), telegram.contact(2)
+    change = call("update_whatsapp_whitelist", action="add", number="+44 7700 900555", role="friend")
+    model.will(call("delegate_task", agent="coder", task="add them"), change)
+    telegram.write(boss, "add my friend")
+    telegram.replies(boss)
+    asked = telegram.sent[0].raw
+    assert asked["link_preview_options"] == {"is_disabled": True}
+    approve, deny = (button["callback_data"] for button in asked["reply_markup"]["inline_keyboard"][0])
+
+    telegram.press(telegram.person(9), approve)
+    telegram.press(friend, approve)
+    assert telegram.replies(friend) == ["No request of yours has that code."]
+    assert (Approval.objects.get().status, people.find("whatsapp", "447700900555")) == ("pending", None)
+
+    telegram.press(boss, approve)
+    assert until(lambda: people.find("whatsapp", "447700900555")).contact.role.name == "friend"
+    telegram.press(boss, deny)
+    until(lambda: "That request was already approved." in telegram.texts(boss))
+    until(lambda: sum(method == "answerCallbackQuery" for method, _ in telegram.calls) == 4)
+
+
+def test_only_a_persons_numeric_id_counts_and_no_backlog_is_answered(connect, owner):
+    telegram = connect("telegram")
+    ann = telegram.contact(1)
+    people.link(owner.actor, owner.person, "telegram", "1087968824")
+    telegram.write("1087968824", "as an anonymous admin")
+    telegram.write(ann, "as a channel", sender_chat={"id": -5})
+    telegram.write(ann, "from last year", date=1_700_000_000)
+    telegram.deliver({"message": {"chat": None}})
+    telegram.write(telegram.person(2), "hi", **{"from": {"id": 1002, "username": "ann", "first_name": "A\0nn"}})
+    telegram.write(ann, "now")
+    assert telegram.replies(ann) == ["echo: now"]
+    assert (Run.objects.count(), Stranger.objects.get().name) == (1, "Ann")
+
+
+def test_replies_topics_and_commands_in_a_group_that_changes_its_id(connect, owner):
+    telegram = connect("telegram")
+    ann = telegram.contact(1)
+    owner.post("/api/groups", {"platform": "telegram", "identifier": telegram.group})
+    telegram.write(ann, "/help@other_bot", group=True, entities=[{"type": "bot_command", "offset": 0, "length": 15}])
+    telegram.write(ann, "to a person", group=True, reply_to_message={"from": {"id": 7}, "text": "x"})
+    topic = {"is_topic_message": True, "message_thread_id": 3}
+    telegram.write(ann, "why?", group=True, reply_to_message={"from": BOT, "text": "Because."}, **topic)
+    assert "Because.\n</outside-text" in telegram.replies(telegram.group)[0]
+    assert telegram.sent[0].raw["message_thread_id"] == 3
+
+    telegram.moved[telegram.group] = -2002
+    telegram.write(ann, "@spider_bot /help", group=True, entities=[{"type": "mention", "offset": 0, "length": 11}])
+    assert "/new" in telegram.replies("-2002")[0]
+    telegram.write(ann, chat={"id": -3003, "type": "supergroup"}, migrate_from_chat_id=-2002)
+    until(lambda: Group.objects.get().identifier == "-3003")
+    assert Run.objects.count() == 2
+
+
+def test_a_webhook_needs_its_secret(connect, fakes, owner, settings):
+    telegram = fakes("telegram")
+    assert "OPENSPIDER_PUBLIC_URL" in owner.post("/api/messengers", telegram.settings | {"webhook": True}).text
+    assert cast.Api().post("/hooks/telegram", {}).status_code == 403
+    settings.PUBLIC_URL = "https://spider.test"
+    ann = connect(telegram, webhook=True).contact(1)
+    hook, update = dict(telegram.calls)["setWebhook"], telegram.compose(ann, "hi")
+    assert hook["url"] == "https://spider.test/hooks/telegram"
+
+    def post(secret, body=update):
+        return cast.Api().post("/hooks/telegram", body, headers={"X-Telegram-Bot-Api-Secret-Token": secret}).status_code
+
+    assert (post("wrong"), post(""), Run.objects.count()) == (401, 401, 0)
+    assert [post(hook["secret_token"], body) for body in (update, update, {"message": 5})] == [200] * 3
+    assert (telegram.replies(ann), Run.objects.count()) == (["echo: hi"], 1)
+
+
+def test_a_connection_is_left_to_its_holder_until_the_lease_lapses(connect, owner):
+    telegram = connect("telegram")
+    ann = people.find("telegram", telegram.contact(1)).contact
+    supervisor.stop()
+    Link.objects.update(holder="another", lease_until="2999-01-01T00:00Z")
+    cut, waiting = outbox.tell(ann, "cut"), outbox.tell(ann, "waiting")
+    Outgoing.objects.filter(pk=cut.pk).update(status="sending")
+    assert supervisor._lease() == []
+
+    Link.objects.update(lease_until="2000-01-01T00:00Z")
+    supervisor.start()
+    assert telegram.replies(telegram.person(1)) == [waiting.text]
+    assert Outgoing.objects.get(pk=cut.pk).status == "unknown"
+    assert owner.get("/api/outbox?platform=telegram").status_code == 409
+    owner.patch(f"/api/messengers/{telegram.row().pk}", {"enabled": False})
+    until(lambda: not supervisor._held)
+    assert owner.get("/api/outbox?platform=telegram").status_code == 200
+
+
+def test_strangers_who_are_heard_are_limited_and_contacts_are_not(connect, owner, settings):
+    telegram = connect("telegram")
+    PlatformPolicy.objects.create(platform="telegram", dm_policy="open")
+    ann, settings.RATES = telegram.contact(1), settings.RATES | {"chat": "2/d"}
+    for sender in [telegram.person(2)] * 4 + [ann] * 4:
+        telegram.write(sender, "hi")
+    telegram.replies(ann, 4)
+    assert Run.objects.count() == 1 + 2 + 4  # The message that makes them known is not counted.

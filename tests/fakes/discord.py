@@ -1,0 +1,128 @@
+"""Discord's REST API and gateway, as far as discord.py needs them. What is written while no bot listens is only kept."""
+
+import itertools
+import json
+
+from aiohttp import web
+
+from tests.fakes.platform import Platform, run
+
+TOKEN = "stand-in.discord.token"
+GUILD, DM_OFFSET = "500", 10**6
+
+
+def user(id, **more):
+    return {"id": id, "username": f"user{id}", "discriminator": "0", "avatar": None, **more}
+
+
+BOT = user("4242", bot=True)
+
+
+def reply(body, status=200, **headers):
+    return web.Response(body=json.dumps(body), status=status, headers={"Content-Type": "application/json", **headers})
+
+
+class Discord(Platform):
+    name, group, limit = "discord", "600", 2000
+
+    def __init__(self):
+        super().__init__()
+        self.socket, self.history, self.sequence, self.identified = None, [], itertools.count(1), None
+        app = {"id": "4242", "name": "Spider", "description": "", "icon": None, "owner": user("1"), "verify_key": ""}
+        self.app = app | {"bot_public": False, "bot_require_code_grant": False}
+        self.serve(
+            web.route("*", "/api/v10/{path:.*}", self.rest),
+            web.get("/gateway", self.gateway),
+            web.get("/files/{ref}", self.download),
+        )
+        self.settings = {"platform": self.name, "url": self.url, "token": TOKEN}
+
+    def person(self, number):
+        return str(1000 + number)
+
+    def message(self, author, channel, text, **more):
+        blank = {"attachments": [], "embeds": [], "mentions": [], "mention_roles": [], "edited_timestamp": None}
+        flags = {"type": 0, "pinned": False, "mention_everyone": False, "tts": False}
+        ids = {"id": str(10**17 + next(self.ids)), "channel_id": channel, "timestamp": "2027-01-01T00:00:00+00:00"}
+        return blank | flags | ids | {"author": author, "content": text} | more
+
+    def write(self, sender, text="", group=False, mention=False, file=None, forwarded=False, sticker=False, **more):
+        channel = self.group if group else str(int(sender) + DM_OFFSET)
+        message = self.message(user(sender), channel, text + " <@4242>" * mention, mentions=[BOT] * mention)
+        if file:
+            url = f"{self.url}/files/{self.keep(file[2])}"
+            facts = {"id": "1", "filename": file[0], "content_type": file[1], "size": len(file[2])}
+            voice = {"duration_secs": 1.0, "waveform": "AA=="} if file[1] == "audio/ogg" else {}
+            message["attachments"] = [facts | voice | {"url": url, "proxy_url": url}]
+        if forwarded:
+            reference = {"type": 1, "channel_id": "9", "message_id": "9"}
+            message |= {"message_snapshots": [{"message": dict(message)}], "message_reference": reference}
+            message |= {"content": "", "attachments": []}
+        message |= {"sticker_items": [{"id": "1", "name": "wave", "format_type": 1}]} if sticker else {}
+        self.history.append(message | ({"guild_id": GUILD} if group else {}) | more)
+        return self.deliver(self.history[-1])
+
+    def deliver(self, message):
+        run(self.dispatch("MESSAGE_CREATE", message))
+        return message
+
+    def hang_up(self):
+        run(self.socket.close(code=4008))
+
+    async def dispatch(self, kind, data):
+        try:
+            await self.socket.send_json({"op": 0, "t": kind, "s": next(self.sequence), "d": data})
+        except (AttributeError, ConnectionError):
+            return
+
+    async def gateway(self, request):
+        await (socket := web.WebSocketResponse()).prepare(request)
+        await socket.send_json({"op": 10, "d": {"heartbeat_interval": 40_000}})
+        async for frame in socket:
+            asked = frame.json()
+            if asked["op"] == 1:
+                await socket.send_json({"op": 11})
+            elif asked["op"] == 6:
+                self.socket, self.connections = socket, self.connections + 1
+                await self.dispatch("RESUMED", {})
+            elif asked["op"] == 2:
+                self.socket, self.identified, self.connections = socket, asked["d"], self.connections + 1
+                ready = {"user": BOT, "guilds": [{"id": GUILD, "unavailable": True}], "session_id": "s"}
+                await self.dispatch("READY", ready | {"resume_gateway_url": f"ws{self.url[4:]}/gateway"})
+                channel = {"id": self.group, "type": 0, "name": "general", "position": 0, "permission_overwrites": []}
+                guild = {"id": GUILD, "name": "Family", "unavailable": False, "channels": [channel], "member_count": 3}
+                await self.dispatch("GUILD_CREATE", guild)
+        return socket
+
+    async def rest(self, request):
+        if request.headers.get("Authorization") != f"Bot {TOKEN}":
+            return reply({"message": "401: Unauthorized", "code": 0}, 401)
+        match request.method, *request.match_info["path"].split("/"):
+            case "GET", "users", "@me":
+                return reply(BOT)
+            case "GET", "oauth2", *_:
+                return reply(self.app)
+            case "POST", "users", "@me", "channels":
+                return self.private(int((await request.json())["recipient_id"]) + DM_OFFSET)
+            case "GET", "channels", channel:
+                return self.private(int(channel))
+            case "GET", "channels", channel, "messages":
+                later = [m for m in self.history if m["channel_id"] == channel and m["id"] > request.query["after"]]
+                return reply(later[: int(request.query["limit"])][::-1])
+            case "POST", "channels", channel, "typing":
+                self.typing.append(self.chat(channel))
+                return web.Response(status=204)
+            case "POST", "channels", channel, "messages":
+                body = await request.json()
+                status = (
+                    400 if len(body["content"]) > self.limit else self.take(self.chat(channel), body["content"], body)
+                )
+                if status:
+                    return reply({"message": "Refused", "code": 0, "retry_after": 0.01}, status, Via="1.1 google")
+                return reply(self.message(BOT, channel, body["content"]))
+
+    def private(self, channel):
+        return reply({"id": str(channel), "type": 1, "recipients": [user(str(channel - DM_OFFSET))]})
+
+    def chat(self, channel):
+        return channel if int(channel) < DM_OFFSET else str(int(channel) - DM_OFFSET)

@@ -1,0 +1,133 @@
+"""A real Dovecot and a real SMTP server on loopback."""
+
+import getpass
+import grp
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from email import message_from_bytes, policy
+from email.message import EmailMessage
+from pathlib import Path
+
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+from imapclient import IMAPClient
+
+from tests import needs
+from tests.fakes.platform import Platform
+from tests.waiting import free_port, until
+
+PASSWORD, VERIFIER = "stand-in-password", "mx.home.test"
+CONFIG = """
+base_dir = {folder}/run
+state_dir = {folder}/run
+log_path = {folder}/log
+protocols = imap
+listen = 127.0.0.1
+ssl = no
+auth_failure_delay = 0
+first_valid_uid = 1
+mail_fsync = never
+mail_location = maildir:{folder}/mail/%n
+default_internal_user = {user}
+default_internal_group = {group}
+default_login_user = {user}
+passdb {{
+  driver = static
+  args = password={password}
+}}
+userdb {{
+  driver = static
+  args = uid={user} gid={group}
+}}
+service imap-login {{
+  chroot =
+  inet_listener imap {{
+    port = {port}
+  }}
+}}
+service anvil {{
+  chroot =
+  unix_listener anvil-auth-penalty {{
+    mode = 0
+  }}
+}}
+"""
+
+
+class Dovecot:
+    def __init__(self):
+        program = needs.program("dovecot")
+        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="dovecot-"))
+        user, group = ("nobody", "nogroup") if os.geteuid() == 0 else (getpass.getuser(), grp.getgrgid(os.getgid())[0])
+        (self.folder / "mail").mkdir()
+        shutil.chown(self.folder / "mail", user)
+        self.folder.chmod(0o755)
+        config = self.folder / "dovecot.conf"
+        config.write_text(CONFIG.format(folder=self.folder, port=self.port, user=user, group=group, password=PASSWORD))
+        self.process = subprocess.Popen([program, "-F", "-c", config])
+        until(self.listening)
+
+    def listening(self):
+        assert self.process.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def close(self):
+        self.process.terminate()
+        self.process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Mail(Platform):
+    name, limit = "email", 0
+
+    def __init__(self, dovecot, **smtp):
+        super().__init__()
+        self.address = f"agent{secrets.token_hex(4)}@home.test"
+        self.client = IMAPClient("127.0.0.1", dovecot.port, ssl=False)
+        self.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.client.login(self.address, PASSWORD)
+        checked = {"authenticator": self.check, "auth_require_tls": False}
+        self.smtp = Controller(self, "127.0.0.1", free_port(), ready_timeout=60, **checked | smtp)
+        self.smtp.start()
+        self.settings = {"platform": self.name, "address": self.address, "token": PASSWORD, "authservId": VERIFIER}
+        self.settings |= {"url": f"imap://127.0.0.1:{dovecot.port}", "smtpUrl": f"smtp://127.0.0.1:{self.smtp.port}"}
+
+    def close(self):
+        self.smtp.stop()
+        self.client.shutdown()
+
+    def person(self, number):
+        return f"person{number}@example.org"
+
+    def write(self, sender, text="", file=None, forwarded=False, headers=None, html=False):
+        """`headers` replace the usual ones. A list repeats a header, and an empty one drops it."""
+        mail = EmailMessage()
+        mail.set_content("---------- Forwarded message ---------\n" * forwarded + text, "html" if html else "plain")
+        if file:
+            mail.add_attachment(file[2], *file[1].split("/"), filename=file[0])
+        usual = {"Authentication-Results": f"{VERIFIER}; dmarc=pass header.from={sender.partition('@')[2]}"}
+        usual |= {"From": f"Ann <{sender}>", "Subject": "Hello", "Message-ID": f"<{next(self.ids)}@example.org>"}
+        lines = [
+            f"{name}: {value}\r\n"
+            for name, values in (usual | (headers or {})).items()
+            for value in ([values] if isinstance(values, str) else values)
+        ]
+        return self.deliver("".join(lines).encode() + mail.as_bytes(policy=policy.SMTP))
+
+    def deliver(self, raw):
+        self.client.append("INBOX", raw)
+        return raw
+
+    def check(self, server, session, envelope, mechanism, login):
+        self.connections += 1
+        return AuthResult(success=login.password == PASSWORD.encode(), handled=False)
+
+    async def handle_DATA(self, server, session, envelope):
+        mail = message_from_bytes(envelope.content, policy=policy.default)
+        status = self.take(*envelope.rcpt_tos, mail.get_content().strip().replace("\r\n", "\n"), mail)
+        return {None: "250 OK", 429: "451 Try later"}.get(status, "550 Refused")

@@ -1,0 +1,86 @@
+"""What the fake chat platforms share: a web server on loopback, and a record of what the gateway did there."""
+
+import asyncio
+import itertools
+import threading
+from dataclasses import dataclass, field
+from functools import cache
+
+from aiohttp import web
+
+from tests.waiting import until
+
+
+@dataclass
+class Sent:
+    chat: str
+    text: str
+    raw: object = field(default=None, repr=False)
+
+
+@cache
+def background():
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def run(coroutine):
+    return asyncio.run_coroutine_threadsafe(coroutine, background()).result(60)
+
+
+class Platform:
+    """A subclass has `write(sender, text, group=, mention=, file=, forwarded=, sticker=)`, which returns the message,
+    `deliver(message)` to deliver one again, and `hang_up()`. A file is `(name, media type, bytes)`.
+    """
+
+    def __init__(self):
+        self.sent, self.typing, self.downloads, self.files = [], [], [], {}
+        self.refusals = []  # What to answer the next sends with: a status, or None to take it.
+        self.on_send = lambda sent: None
+        self.connections, self.ids = 0, itertools.count(1)
+
+    def serve(self, *routes):
+        async def start():
+            app = web.Application()
+            app.add_routes(routes)
+            self.runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True, access_log=None)
+            await self.runner.setup()
+            await web.TCPSite(self.runner, "127.0.0.1", 0).start()
+            self.changed = asyncio.Event()
+
+        run(start())
+        self.url = f"http://127.0.0.1:{self.runner.addresses[0][1]}"
+
+    def close(self):
+        run(self.runner.cleanup())
+
+    def wake(self):
+        background().call_soon_threadsafe(self.changed.set)
+
+    async def wait_for(self, condition):
+        while not condition():
+            self.changed.clear()
+            await self.changed.wait()
+
+    def take(self, chat, text, raw):
+        """The status with which a send is refused, if it is."""
+        if self.refusals and (status := self.refusals.pop(0)):
+            return status
+        self.sent.append(Sent(str(chat), text, raw))
+        return self.on_send(self.sent[-1])
+
+    def keep(self, data):
+        self.files[ref := f"file{next(self.ids)}"] = data
+        return ref
+
+    async def download(self, request):
+        self.downloads.append(request.match_info["ref"])
+        return web.Response(body=self.files[request.match_info["ref"]])
+
+    def texts(self, chat):
+        return [sent.text for sent in self.sent if sent.chat == chat]
+
+    def replies(self, chat, count=1):
+        until(lambda: len(self.texts(chat)) >= count)
+        return self.texts(chat)

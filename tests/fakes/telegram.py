@@ -1,0 +1,100 @@
+"""Telegram's Bot API. It keeps an update until it is asked with a higher offset, as the real one does."""
+
+import asyncio
+import time
+from contextlib import suppress
+from xml.etree import ElementTree
+
+from aiohttp import web
+
+from tests.fakes.platform import Platform
+
+TOKEN = "4242:stand-in-token"
+BOT = {"id": 4242, "is_bot": True, "first_name": "Spider", "username": "spider_bot"}
+
+
+def units(text):
+    return len(text.encode("utf-16-le")) // 2
+
+
+class Telegram(Platform):
+    name, group, limit = "telegram", "-1001", 4096
+
+    def __init__(self):
+        super().__init__()
+        self.updates, self.calls, self.moved, self.down = [], [], {}, False
+        self.serve(web.post("/bot{token}/{method}", self.call), web.get(f"/file/bot{TOKEN}/{{ref}}", self.download))
+        self.settings = {"platform": self.name, "url": self.url, "token": TOKEN}
+
+    def person(self, number):
+        return str(1000 + number)
+
+    def write(self, sender, text="", **how):
+        return self.deliver(self.compose(sender, text, **how))
+
+    def compose(self, sender, text="", group=False, mention=False, file=None, forwarded=False, sticker=False, **more):
+        chat = {"id": int(self.group), "type": "supergroup", "title": "Family"}
+        message = {"message_id": next(self.ids), "date": int(time.time())}
+        message["from"] = {"id": int(sender), "is_bot": False, "first_name": "Ann"}
+        message["chat"] = chat if group else {"id": int(sender), "type": "private"}
+        entities = [{"type": "mention", "offset": units(text) + 1, "length": 11}] if mention else []
+        text += " @spider_bot" * mention
+        message |= {"caption": text, "caption_entities": entities} if file else {"text": text, "entities": entities}
+        if file:
+            facts = {"file_id": self.keep(file[2]), "file_size": len(file[2]), "mime_type": file[1]}
+            kinds = {"audio/ogg": {"voice": facts}, "image/jpeg": {"photo": [{"file_id": "small"}, facts]}}
+            message |= kinds.get(file[1], {"document": facts | {"file_name": file[0]}})
+        message |= {"forward_origin": {"type": "hidden_user"}} if forwarded else {}
+        return {"message": message | ({"sticker": {"file_id": "s"}} if sticker else {}) | more}
+
+    def press(self, sender, data, chat=None):
+        where = {"id": int(chat or sender), "type": "supergroup" if chat else "private"}
+        press = {"id": str(next(self.ids)), "from": {"id": int(sender)}, "data": data, "message": {"chat": where}}
+        return self.deliver({"callback_query": press})
+
+    def deliver(self, update):
+        self.updates.append(update | {"update_id": next(self.ids)})
+        self.wake()
+        return update
+
+    def hang_up(self):
+        self.down = True
+        self.wake()
+
+    async def call(self, request):
+        method, fields, result = request.match_info["method"], await request.json(), True
+        self.calls.append((method, fields))
+        if request.match_info["token"] != TOKEN:
+            return _error(401, "Unauthorized")
+        if method == "getMe":
+            self.connections, result = self.connections + 1, BOT
+        elif method == "getUpdates":
+            while self.updates and self.updates[0]["update_id"] < fields.get("offset", 0):
+                del self.updates[0]
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.wait_for(lambda: self.updates or self.down), fields["timeout"])
+            if self.down:
+                self.down = False
+                return web.Response(status=502, text="Bad Gateway")
+            result = self.updates[:100]
+        elif method == "getFile":
+            result = {"file_path": fields["file_id"]}
+        elif method == "sendChatAction":
+            self.typing.append(str(fields["chat_id"]))
+        elif method == "sendMessage" and (failure := self.send(fields)) is not None:
+            return failure
+        return web.json_response({"ok": True, "result": result})
+
+    def send(self, fields):
+        text = "".join(ElementTree.fromstring(f"<all>{fields['text']}</all>").itertext())
+        if not text.strip() or units(text) > self.limit:
+            return _error(400, "Bad Request: message is too long")
+        if fields["chat_id"] in self.moved:
+            return _error(400, "Bad Request: group chat was upgraded", migrate_to_chat_id=self.moved[fields["chat_id"]])
+        if status := self.take(fields["chat_id"], text, fields):
+            return _error(status, "Refused", retry_after=0)
+
+
+def _error(status, description, **parameters):
+    body = {"ok": False, "error_code": status, "description": description, "parameters": parameters}
+    return web.json_response(body, status=status)

@@ -1,0 +1,90 @@
+"""Stands in for WhatsApp behind `whatsapp_device`. Like the real one, it keeps a message until its handler returns.
+
+`python -m tests.fakes.whatsapp URL serve ...` is `openspider serve ...` with that device.
+"""
+
+import sys
+import time
+
+from aiohttp import web
+
+from tests.fakes.platform import Platform
+
+NUMBER, LID = "447700900001@s.whatsapp.net", "90001@lid"
+
+
+def program(url):
+    return [sys.executable, "-m", "tests.fakes.whatsapp_device", url]
+
+
+def jid(text):
+    user, _, server = text.partition("@")
+    return {"User": user.partition(":")[0], "Server": server, "RawAgent": 0, "Device": 0, "Integrator": 0}
+
+
+class WhatsApp(Platform):
+    name, group, limit = "whatsapp", "120363000000000001@g.us", 65_000
+
+    def __init__(self):
+        super().__init__()
+        self.queue, self.paired = [], True
+        self.serve(web.post("/files/{ref}", self.download), web.post("/{method}", self.call))
+        self.settings = {"platform": self.name}
+
+    def person(self, number):
+        return f"{447700800000 + number}@s.whatsapp.net"
+
+    def write(self, sender, text="", group=False, mention=False, file=None, forwarded=False, sticker=False, **more):
+        context = {"mentionedJID": [LID] * mention, "isForwarded": forwarded} | more.get("context", {})
+        body = {"extendedTextMessage": {"text": text, "contextInfo": context}}
+        if file:
+            kind = {"audio/ogg": "audioMessage", "image/jpeg": "imageMessage"}.get(file[1], "documentMessage")
+            own = {"audioMessage": {"PTT": True}, "imageMessage": {"caption": text}}
+            facts = {"directPath": self.keep(file[2]), "mimetype": file[1], "fileLength": len(file[2])}
+            body = {kind: facts | own.get(kind, {"caption": text, "fileName": file[0]}) | {"contextInfo": context}}
+        elif sticker or not (mention or forwarded or "context" in more):
+            body = {"stickerMessage": {"mimetype": "image/webp"}} if sticker else {"conversation": text}
+        source = {"Chat": jid(more.get("chat") or (self.group if group else sender)), "Sender": jid(sender)}
+        source |= {"SenderAlt": jid(more.get("alt", "")), "IsFromMe": more.get("mine", False), "IsGroup": group}
+        sent_at = int(1000 * (time.time() - more.get("age", 0)))
+        info = {"ID": more.get("id", f"A{next(self.ids)}"), "Pushname": "Ann", "Timestamp": sent_at}
+        return self.deliver({"kind": "MessageEv", "data": {"Info": info | {"MessageSource": source}, "Message": body}})
+
+    def deliver(self, event):
+        self.queue.append(event)
+        self.wake()
+        return event
+
+    def hang_up(self):
+        self.deliver({"kind": "panic"})
+
+    async def call(self, request):
+        fields = await request.json()
+        match request.match_info["method"]:
+            case "connect":
+                self.connections += 1
+                return web.json_response({"paired": self.paired, "me": {"JID": jid(NUMBER), "LID": jid(LID)}})
+            case "next":
+                del self.queue[: fields["handled"]]
+                await self.wait_for(lambda: self.queue)
+                once = self.queue[0]["kind"] != "MessageEv"
+                return web.json_response(self.queue.pop(0) if once else self.queue[0])
+            case "groups":
+                return web.json_response([{"JID": jid(self.group), "GroupName": {"Name": "Family"}}])
+            case "typing":
+                self.typing.append(fields["chat"])
+            case "send":
+                return web.json_response(
+                    self.take(fields["chat"], fields["message"]["conversation"], fields["message"])
+                )
+        return web.json_response(None)
+
+
+if __name__ == "__main__":
+    from openspider import bootstrap, cli
+
+    bootstrap.setup()
+    from agents.messengers.whatsapp import connection
+
+    connection.PROGRAM = program(sys.argv.pop(1))
+    cli.main()

@@ -1,0 +1,65 @@
+"""The real device process, with neonize's real events and dispatch. Only the calls that would dial WhatsApp differ."""
+
+import ctypes
+import json
+import os
+import sys
+from http.client import HTTPConnection
+
+from google.protobuf.json_format import MessageToDict, ParseDict
+from neonize import events
+from neonize.client import NewClient
+from neonize.exc import SendMessageError
+from neonize.proto.Neonize_pb2 import Device, GroupInfo, SendResponse
+from neonize.utils.jid import Jid2String
+
+from agents.messengers.whatsapp import device
+
+
+def post(path, **fields):
+    connection = HTTPConnection(sys.argv[1].removeprefix("http://"))
+    connection.request("POST", f"/{path}", json.dumps(fields))
+    return connection.getresponse().read()
+
+
+class Offline(NewClient):
+    def connect(self):
+        open(self.name, "a").close()
+        welcome, handled = json.loads(post("connect")), 0
+        self.account = ParseDict(welcome["me"], Device())
+        if welcome["paired"]:
+            self.fire("ConnectedEv", {})
+        else:
+            self.event._qr(self, b"2@pairing-code,key,key,key")
+        while event := json.loads(post("next", handled=handled)):
+            if event["kind"] == "panic":
+                print("panic: runtime error", file=sys.stderr, flush=True)
+                os._exit(2)
+            self.fire(event["kind"], event.get("data", {}))
+            handled = int(event["kind"] == "MessageEv")
+
+    def fire(self, kind, data):
+        wire = ParseDict(data, getattr(events, kind)()).SerializePartialToString()
+        buffer = ctypes.create_string_buffer(wire)
+        self.event.execute(0, ctypes.addressof(buffer), len(wire), events.EVENT_TO_INT[getattr(events, kind)])
+
+    def get_me(self):
+        return self.account
+
+    def get_joined_groups(self):
+        return [ParseDict(group, GroupInfo()) for group in json.loads(post("groups"))]
+
+    def send_message(self, to, message):
+        if status := json.loads(post("send", chat=Jid2String(to), message=MessageToDict(message))):
+            raise SendMessageError(f"server returned error {status}")
+        return SendResponse(ID="3EB0SENT")
+
+    def send_chat_presence(self, jid, state, media):
+        post("typing", chat=Jid2String(jid))
+
+    def download_any(self, message):
+        return post(f"files/{message.ListFields()[0][1].directPath}")
+
+
+if __name__ == "__main__":
+    device.run(Offline(sys.argv[2]))
