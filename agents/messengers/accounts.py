@@ -11,7 +11,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from agents.models.messengers import Messenger
+from agents.models.messengers import Arrival, Messenger
 from security import changes, signals
 from security.actors import Actor
 from security.errors import require_extra
@@ -59,6 +59,7 @@ def check(row: Messenger, token: str) -> None:
 @transaction.atomic
 def delete(actor: Actor, row: Messenger) -> None:
     changes.delete(actor, row)
+    Arrival.objects.filter(platform=row.platform).delete()
     if row.secret:
         changes.delete(actor, row.secret)
     if row.platform == Platform.WHATSAPP:

@@ -55,7 +55,7 @@ async def _add(request: Request, attachment: Attachment) -> Request:
 
 def _workspace(request: Request) -> Space:
     group, ceiling = request.group, request.ceiling
-    _, roles = Requester(request.person.pk, group and group.pk, ceiling and ceiling.pk).lookup()
+    _, roles = Requester(request.person.pk, group.pk if group else None, ceiling.pk if ceiling else None).lookup()
     if not all(listed("read_file", role.tools) for role in roles):
         most = MAX_PICTURE_BYTES // 2**20
         raise Forbidden(f"Your role has no workspace for files here; send text, or a picture of up to {most} MiB.")

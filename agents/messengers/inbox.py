@@ -17,7 +17,7 @@ from agents.messengers.base import Event
 from agents.messengers.mail import notices
 from agents.models.messengers import Arrival, Messenger
 from agents.runs import commands, intake
-from security import identities, people
+from security import identities, invitations, people
 from security.actors import Actor
 from security.admission import Admission
 from security.api import limits
@@ -77,7 +77,7 @@ def _store(row: Messenger, event: Event) -> bool:
         return False
     if event.own:
         link_owner(row.platform, (message.sender, *message.aliases))
-    mentioned = message.mentioned or _calls_us(row, message.text)
+    mentioned = message.mentioned or _calls_us(row, message.text) or bool(invitations.code_in(message))
     if not (mentioned or message.group or event.own) and _must_mention(row, message):
         return False
     name = "".join(filter(str.isprintable, message.name[:200]))

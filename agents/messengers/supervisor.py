@@ -30,8 +30,8 @@ CONNECTIONS = {
 }
 LEASE = timedelta(seconds=6)
 FIRST_PAUSE, LONGEST_PAUSE = 1, 300  # Discord resets a token that connects 1000 times in a day.
-STEADY = 900  # Seconds after which a connection's earlier failures are forgotten.
-TELL_AT = 5  # Failures in a row.
+STEADY = 120  # A connection is forgiven one earlier failure for each such span of seconds that it lasts.
+TELL_AT = 5  # Failures after which the admins are told, once.
 
 _enabled = Prepared(lambda: Messenger.objects.filter(enabled=True).values_list("id")[:1])
 
@@ -132,15 +132,16 @@ async def _follow(rows: list[Messenger]) -> None:
 
 
 async def _keep_connected(held: Held) -> None:
-    port, clock, failures = held.port, asyncio.get_running_loop().time, 0
+    port, clock, failures, told = held.port, asyncio.get_running_loop().time, 0, False
     while True:
         began = clock()
         try:
             await _connect(held)
         except Exception as error:
-            failures = 1 if clock() - began > STEADY else failures + 1
+            failures = max(failures - int(clock() - began) // STEADY, 0) + 1
+            tell, told = failures >= TELL_AT and not told, failures >= TELL_AT or (told and failures > 1)
             try:
-                await port.failing(_cause(port.row, error), tell=failures == TELL_AT)
+                await port.failing(_cause(port.row, error), tell)
             except Exception:
                 logger.exception("The state of %s could not be stored.", port.row)
         await asyncio.sleep(min(FIRST_PAUSE * 2 ** min(failures - 1, 20), LONGEST_PAUSE))

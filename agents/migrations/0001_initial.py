@@ -235,10 +235,7 @@ class Migration(migrations.Migration):
                 (
                     "smtp_url",
                     models.CharField(
-                        blank=True,
-                        help_text="Such as smtps://smtp.gmail.com",
-                        max_length=500,
-                        verbose_name="outgoing server",
+                        blank=True, help_text="Such as smtp.gmail.com", max_length=500, verbose_name="outgoing server"
                     ),
                 ),
                 (

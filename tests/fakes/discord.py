@@ -1,4 +1,4 @@
-"""Discord's REST API and gateway, as far as discord.py needs them. What is written while no bot listens is only kept."""
+"""Discord's REST API and gateway, as far as discord.py needs them. What a bot misses is only kept in history."""
 
 import itertools
 import json

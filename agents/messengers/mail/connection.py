@@ -12,6 +12,7 @@ from agents.messengers.base import MAX_BYTES, Attachment, Event, Fault
 from agents.messengers.mail import letters, servers
 from agents.messengers.port import BATCH, Port, pause
 from security import loop
+from security.errors import NotFound
 from security.incoming import Incoming, Media
 
 logger = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Mailbox:
             await asyncio.to_thread(servers.check_sending, self.row)
             await self.port.connected(self.row.address, self.row.address)
             # A new mailbox is read from now on. So is one whose numbers have been given out afresh.
-            validity = f"{self.row.url} {folder[b'UIDVALIDITY']}"
+            validity = self._validity(folder)
             if self.port.cursor.get("validity") != validity:
                 await self.port.hear([], {"validity": validity, "next": folder[b"UIDNEXT"]})
             while True:
@@ -60,14 +61,21 @@ class Mailbox:
 
     async def download(self, media: Media) -> list[Attachment]:
         def files() -> list[Attachment]:
-            with servers.inbox(self.row) as (client, _):
-                parts = letters.files(servers.fetch(client, int(media.ref), MAX_BYTES * 3 // 2)[0])
+            validity, _, uid = media.ref.rpartition(" ")
+            with servers.inbox(self.row) as (client, folder):
+                if validity != self._validity(folder):
+                    raise NotFound("The mail is no longer where it was.")
+                parts = letters.files(servers.fetch(client, int(uid), MAX_BYTES * 3 // 2)[0])
             return [
                 Attachment(part.get_filename("file"), part.get_content_type(), part.get_payload(decode=True) or b"")
                 for part in parts
             ]
 
         return await asyncio.to_thread(files)
+
+    def _validity(self, folder: dict[bytes, Any]) -> str:
+        """While this stays the same, so does the mail that each number stands for."""
+        return f"{self.row.url} {folder[b'UIDVALIDITY']}"
 
     def _news(self, client: Any, cursor: dict[str, Any]) -> dict[int, Event]:
         try:
@@ -107,6 +115,6 @@ class Mailbox:
             quoted=mail.body.removeprefix(mail.own_words),
             verified=mail.verified,
             typed=False,
-            media=(Media("attachments", size=size * 3 // 4, ref=str(uid)),) if attached else (),
+            media=(Media("attachments", size=size * 3 // 4, ref=mail.id),) if attached else (),
         )
         return Event(message, mail=mail)

@@ -23,11 +23,9 @@ POLL_SECONDS = 30
 CHECK_SECONDS = 60
 
 _escape = partial(html.escape, quote=False)
+_TAGS = {"strong": "b", "em": "i", "s": "s", "code": "code", "block": "pre"}
 STYLE = markup.Style(
-    {
-        kind: (f"<{tag}>", f"</{tag}>")
-        for kind, tag in dict(strong="b", em="i", s="s", code="code", block="pre").items()
-    },
+    {kind: (f"<{tag}>", f"</{tag}>") for kind, tag in _TAGS.items()},
     # Telegram makes a mention of any @name that is not code.
     lambda text: re.sub(r"(?<![\w/])@\w+", r"<code>\g<0></code>", _escape(text)),
     _escape,

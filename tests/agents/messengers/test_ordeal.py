@@ -10,6 +10,8 @@ from contextlib import closing
 
 import httpx
 
+from security.quarantine import NOTICES_AN_HOUR
+from tests.fakes.whatsapp import NUMBER
 from tests.gateway import ROOT
 from tests.waiting import until
 
@@ -90,11 +92,15 @@ def test_500_messages_with_redeliveries_throttling_and_a_kill(gateways, fakes, m
 
     serve(gateway, platforms["whatsapp"])
     owed = sum(map(len, chats.values()))
-    until(lambda: count(gateway, "agents_outgoing WHERE status IN ('delivered', 'unknown')") >= owed, 240)
+    ended = "agents_outgoing WHERE status IN ('delivered', 'unknown') AND run_id IS NOT NULL"
+    until(lambda: count(gateway, ended) >= owed, 240)
     until(lambda: not (platforms["telegram"].updates or platforms["whatsapp"].queue))
     assert count(gateway, "agents_run") == count(gateway, "agents_run WHERE status = 'done'") == owed
-    assert count(gateway, "agents_outgoing") == owed
-    assert {(name, sent.chat) for name, fake in platforms.items() for sent in fake.sent} <= set(chats)
+    assert count(gateway, "agents_outgoing") == owed + NOTICES_AN_HOUR
+    assert {(name, sent.chat) for name, fake in platforms.items() for sent in fake.sent} <= {
+        *chats,
+        ("whatsapp", NUMBER),
+    }
     missing = 0
     for (name, chat), wanted in chats.items():
         got = platforms[name].texts(chat)
