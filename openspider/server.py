@@ -31,6 +31,7 @@ def serve(host: str, port: int, announce: Callable[[str], None], application: An
         settings.ALLOWED_HOSTS.append(name)
         if whole:
             (settings.HOME / "server.url").write_text(url)
+            (settings.HOME / "server.host").write_text(host)
             signals.started.send(None, serving=True)
         announce(url)
 

@@ -3,6 +3,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Count, Q
 from django.http import HttpResponseBase
@@ -16,8 +17,11 @@ from security import loop
 from security.admin.base import ManagedAdmin, actor_of, badge
 from security.admin.pages import page, show
 from security.errors import Conflict
+from security.fields import EncryptedText
 from security.models import Role
 from security.policy.rules import ADMIN
+
+TOOLS_A_PAGE = 50  # Django takes 1,000 fields in one form.
 
 
 @admin.register(McpServer)
@@ -31,6 +35,13 @@ class McpServerAdmin(ManagedAdmin):
         ("Rules", {"fields": [*(f"on_{kind}" for kind in Kind.values), "private", "trusted", "timeout"]}),
         ("The sandbox of a local server", {"fields": LOCAL_ONLY}),
     ]
+    formfield_overrides = {EncryptedText: {"widget": forms.TextInput({"class": "vLargeTextField"})}}
+
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+        """A command or a URL may hold a credential."""
+        return actor_of(request).is_admin
+
+    has_add_permission = has_change_permission = has_delete_permission = has_view_permission
 
     def get_queryset(self, request: Any) -> Any:
         listed = Q(tools__withdrawn=False)
@@ -93,18 +104,19 @@ def tools(request: Any, pk: int) -> HttpResponseBase:
         loop.wait(links.refresh(server.pk))
         return redirect(request.path)
     roles = [role.name for role in Role.objects.all() if role.name != ADMIN and not role.is_banned]
-    reviews = [Review(tool, roles, request.POST or None) for tool in server.tools.filter(withdrawn=False)]
+    shown = Paginator(server.tools.filter(withdrawn=False), TOOLS_A_PAGE).get_page(request.GET.get("p"))
+    reviews = [Review(tool, roles, request.POST or None) for tool in shown]
     if request.method != "POST":
-        return show(request, "protocols/mcp_tools.html", f"Tools of {server}", server=server, reviews=reviews)
+        return show(request, "protocols/mcp_tools.html", f"Tools of {server}", server=server, reviews=reviews, shown=shown)
     with transaction.atomic():
         for review in reviews:
             if not review.is_valid():
                 raise Conflict("The tools or roles changed while you were reading; read them again.")
             given = review.cleaned_data
-            if not given.pop("on"):
+            if not (given.pop("on") or "all" in request.POST):
                 if review.tool.confirmed:
                     catalog.turn_off(actor, review.tool)
-            elif review.has_changed():
+            elif review.has_changed() or not review.tool.confirmed:
                 catalog.confirm(actor, review.tool, **given)
     messages.success(request, f"{sum(review.tool.confirmed for review in reviews)} of {len(reviews)} tools are on.")
-    return redirect(request.path)
+    return redirect(request.get_full_path())

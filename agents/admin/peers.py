@@ -55,8 +55,9 @@ class PeerAdmin(ManagedAdmin):
         return peer.contact.role
 
     @admin.display(description="tasks")
-    def task_count(self, peer: Any) -> int:
-        return int(peer.task_total)
+    def task_count(self, peer: Any) -> str:
+        url = reverse("admin:agents_run_changelist", query={"person__id__exact": peer.contact_id})
+        return format_html('<a href="{}">{}</a>', url, peer.task_total)
 
     def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
         peers.save(actor_of(request), obj, form.cleaned_data["role"])

@@ -5,6 +5,7 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.response import Response
 
+from agents.api.skills import AdminsOnly
 from agents.models.mcp import Kind, McpServer, McpTool
 from security import loop
 from security.api.base import ManagedRows, Row, Rows, Strings, routes
@@ -40,7 +41,7 @@ class Confirmation(serializers.Serializer):
     )
 
 
-class McpServers(ManagedRows):
+class McpServers(AdminsOnly, ManagedRows):
     queryset = McpServer.objects.all()
     serializer_class = McpServerRow
 

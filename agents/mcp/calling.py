@@ -55,6 +55,7 @@ async def _attempt(launch: Launch, tool: McpTool, arguments: dict[str, Any]) -> 
             return Result(
                 f"The call failed, and may have taken part of its effect. {links.explain(error)}", failed=True
             )
+    link.doubt()  # The catalog may hold what another process was told.
     raise Forbidden(f"The server has changed or withdrawn {tool.name}, so it is off until an admin confirms it again.")
 
 

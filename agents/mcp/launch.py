@@ -52,14 +52,14 @@ class Launch:
 
     def sandbox(self, proxy: Path | None) -> tuple[Box, list[str]]:
         """It sees its program, the paths in its command, the listed folders and a home of its own."""
+        listed = [_folder(path, writable) for path, writable in self.folders.items()]
         program = _find(self.argv[0])
+        if any(mount.writable and program.is_relative_to(mount.source) for mount in listed):
+            raise Unavailable("A server's program may not be in a folder that it can write to.")
         home = home_of(self.server_id)
         home.mkdir(parents=True, exist_ok=True)
-        mounts = {str(path): Mount(path) for path in _installation(program)}
-        mounts |= {mount.inside: mount for argument in self.argv[1:] for mount in _named(argument)}
-        for folder, writable in self.folders.items():
-            inside = os.path.normpath(os.path.expanduser(folder))
-            mounts[inside] = Mount(LentFolder(path=folder, writable=writable).checked(), inside, writable)
+        named = [mount for argument in self.argv[1:] for mount in _named(argument, listed)]
+        mounts = {mount.inside: mount for mount in (*map(Mount, _installation(program)), *named, *listed)}
         env = {"HOME": HOME_INSIDE, "PATH": f"{ENVIRONMENT['PATH']}:{program.parent}", **self.values}
         # A parent is mounted before what is in it.
         ordered = [*(mounts[inside] for inside in sorted(mounts)), Mount(home, HOME_INSIDE, writable=True)]
@@ -102,14 +102,22 @@ def _package_of(file: Path) -> Path:
     return next((parent for parent in reversed(file.parents) if parent.name == "node_modules"), file)
 
 
-def _named(argument: str) -> Iterator[Mount]:
-    """A path that the admin wrote in the command, unless it is one that is never lent."""
-    text = os.path.normpath(argument.rpartition("=")[2] or ".")
-    if not os.path.isabs(text) or any(map(Path(text).is_relative_to, SYSTEM)):
+def _folder(path: str, writable: bool) -> Mount:
+    if (folder := LentFolder(path=path, writable=writable).checked()) != Path(path):
+        raise Unavailable(f"{path} has become a link, so it is no longer the folder that was chosen.")
+    return Mount(folder, writable=writable)
+
+
+def _named(argument: str, listed: list[Mount]) -> Iterator[Mount]:
+    """A path that the admin wrote in the command. A link is followed only into a listed folder."""
+    path = Path(os.path.normpath(argument.rpartition("=")[2]))
+    there = [*SYSTEM, *(mount.inside for mount in listed)]
+    if not path.is_absolute() or path == Path("/tmp") or any(map(path.is_relative_to, there)) or not os.path.exists(path):
         return
-    if os.path.isfile(text):
-        if not any(Path(text).resolve().is_relative_to(place) for place in (str(settings.HOME), *NEVER_LENT)):
-            yield Mount(_package_of(Path(text)))
-    elif text != "/tmp":
+    if (real := path.resolve()) != path:
+        yield from (Mount(real, str(path), one.writable) for one in listed if real.is_relative_to(one.source))
+    elif not path.is_file():
         with suppress(Refusal):
-            yield Mount(LentFolder(path=text).checked(), text)
+            yield Mount(LentFolder(path=str(path)).checked())
+    elif not any(path.is_relative_to(place) for place in (str(settings.HOME), *NEVER_LENT)):
+        yield Mount(_package_of(path))

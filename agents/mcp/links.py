@@ -20,6 +20,7 @@ START_SECONDS = 90  # `npx` and `uvx` download the server first.
 IDLE_SECONDS = 600
 MOST_TOOLS = 1000
 LARGEST_DEFINITION = 100_000
+NEVER = float("-inf")
 
 _links: dict[int, "Link"] = {}
 
@@ -31,7 +32,7 @@ class Link:
 
     def __init__(self, launch: Launch) -> None:
         self.launch, self.said, self.failure = launch, bytearray(), ""
-        self.users, self.retired, self.listed_at = 0, False, float("-inf")
+        self.users, self.retired, self.listed_at = 0, False, NEVER
         self.fingerprints: set[str] = set()
         self._ready, self._news, self._listing = asyncio.Event(), asyncio.Event(), asyncio.Lock()
         self.task = loop.start(self._hold())
@@ -42,6 +43,10 @@ class Link:
             del _links[self.launch.server_id]
         self.retired = True
         self._news.set()
+
+    def doubt(self) -> None:
+        """List and store the tools again before the next call."""
+        self.listed_at = NEVER
 
     @asynccontextmanager
     async def used(self) -> AsyncIterator[None]:
@@ -71,7 +76,7 @@ class Link:
                 raise Unavailable(f"A server may list at most {MOST_TOOLS:,} tools.")
             # Of two with one name, the catalog keeps the last.
             fingerprints = set(map(catalog.fingerprint, {one["name"]: one for one in found}.values()))
-            if fingerprints != self.fingerprints or self.listed_at < 0:
+            if fingerprints != self.fingerprints or self.listed_at == NEVER:
                 await loop.db(catalog.store, self.launch.server_id, found)
             self.fingerprints, self.listed_at = fingerprints, began
 
@@ -107,7 +112,7 @@ class Link:
 
         async def hear(message: object) -> None:
             if isinstance(message, types.ToolListChangedNotification):
-                self.listed_at = float("-inf")
+                self.doubt()
 
         launch, said = self.launch, self.said
         transport = remote.transport(launch, said) if launch.url else local.transport(launch, said, self.retire)

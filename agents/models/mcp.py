@@ -9,10 +9,11 @@ from django.db import models, transaction
 from django.dispatch import receiver
 
 from agents import endpoints
-from security import signals
+from security import changes, signals
 from security.actors import Actor
 from security.errors import Refusal
 from security.fields import EncryptedJSON, EncryptedText, StringList
+from security.guards.redaction import redact
 from security.models import Role, Secret
 from security.models.base import Managed, blaming
 from security.models.workspaces import LentFolder
@@ -41,10 +42,11 @@ class McpServer(Managed):
         validators=[RegexValidator(r"\A[a-z0-9]+([_-][a-z0-9]+)*\Z", "Use lower-case words joined by one - or _.")],
         help_text="Its tools are called mcp__NAME__TOOL.",
     )
-    command = models.CharField(
+    # Encrypted, since some servers take a credential nowhere else.
+    command = EncryptedText(
         max_length=4000, blank=True, help_text="For a local server, such as: mcp-server-git --repository /srv/site"
     )
-    url = models.CharField("URL", max_length=2000, blank=True, help_text="For a remote server, on Streamable HTTP.")
+    url = EncryptedText("URL", max_length=2000, blank=True, help_text="For a remote server, on Streamable HTTP.")
     secrets = StringList(
         help_text="Names of stored secrets, one to a line. A local server takes VARIABLE=name; a remote one gets "
         "each in that secret's header."
@@ -118,10 +120,13 @@ class McpServer(Managed):
             raise ValidationError({"secrets": "Write each as VARIABLE=name."})
         if not all("=" in line and VARIABLE.fullmatch(line.partition("=")[0].strip()) for line in self.environment):
             raise ValidationError({"environment": "Write each as VARIABLE=value."})
+        if any(redact(line) != line for line in self.environment):
+            raise ValidationError({"environment": "This looks like a credential; store it as a secret."})
         for field, writable in (("folders", False), ("writable_folders", True)):
             with blaming(field):
-                for path in getattr(self, field) if self.enabled else ():
-                    LentFolder(path=path, writable=writable).checked()
+                if self.enabled:  # A server can be turned off although its folder has gone.
+                    folders = [LentFolder(path=path, writable=writable).checked() for path in getattr(self, field)]
+                    setattr(self, field, list(map(str, folders)))
 
     def check_change(self, actor: Actor, action: str) -> None:
         actor.require_admin()
@@ -171,7 +176,11 @@ class McpTool(Managed):
 @receiver(signals.changed, sender=McpServer)
 def server_changed(row: McpServer, actor: Actor, action: str, **_: Any) -> None:
     from agents.mcp import catalog, links
+    from security.guards import addresses
 
     if action == "delete":
         catalog.grant(actor, dict.fromkeys(row.tools.values_list("name", flat=True), ()))
+    else:
+        target = addresses.endpoint(row.url)[0] if row.url else redact(row.command)
+        changes.note(actor, "target", row, {"target": target})
     transaction.on_commit(partial(links.forget, row.pk, erase=action == "delete"))

@@ -134,6 +134,7 @@ def test_only_an_admin_lists_or_confirms(remote, partner):
         ({"command": "a", "name": "a__b"}, "lower-case"),
         ({"command": "a", "secrets": ["TOKEN=hunter2"]}, "not the name of a stored secret"),
         ({"command": "a", "environment": ["nothing"]}, "VARIABLE=value"),
+        ({"command": "a", "environment": [f"A=ghp_{'a1' * 18}"]}, "store it as a secret"),
         ({"command": "a", "folders": ["/"]}, "own state"),
         ({"url": "file:///x"}, "http://"),
         ({"url": "https://example.org", "domains": ["*"]}, "started by a command"),

@@ -5,8 +5,10 @@ import mcp
 import pytest
 
 from agents.mcp import remote as http
+from agents.mcp.launch import Launch
 from security import secrets
 from security.actors import Actor
+from security.errors import Refusal
 from security.models import AuditEntry
 from tests import needs
 from tests.fakes import mcp_server
@@ -119,3 +121,19 @@ def test_a_server_of_the_handshake_era_may_restart(listed, monkeypatch):
     second = mcp_server.OverHttp(lambda _: mcp_server.build().streamable_http_app(), first.port)
     assert "Found b" in server.run("lookup", query="b")["reply"]
     second.stop()
+
+
+def test_a_link_leads_a_server_nowhere_new(owner, tmp_path):
+    lent, other, link = tmp_path / "lent", tmp_path / "other", tmp_path / "link"
+    lent.mkdir(), other.mkdir(), link.symlink_to(lent), (lent / "inner").symlink_to(other)
+    (tmp_path / "stray").symlink_to(other)
+    command = f"true {link} {lent}/inner {tmp_path}/stray"
+    row = owner.post("/api/mcp/servers", {"name": "a", "command": command, "writableFolders": [str(link)]}).json()
+    box, _ = Launch.of(row["id"]).sandbox(None)
+    assert [(mount.source, mount.inside, mount.writable) for mount in box.mounts[:-1]] == [
+        (lent, str(lent), True),
+        (lent, str(link), True),
+    ]
+    lent.rename(tmp_path / "moved"), lent.symlink_to(other)
+    with pytest.raises(Refusal, match="has become a link"):
+        Launch.of(row["id"]).sandbox(None)
