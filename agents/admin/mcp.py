@@ -107,7 +107,9 @@ def tools(request: Any, pk: int) -> HttpResponseBase:
     shown = Paginator(server.tools.filter(withdrawn=False), TOOLS_A_PAGE).get_page(request.GET.get("p"))
     reviews = [Review(tool, roles, request.POST or None) for tool in shown]
     if request.method != "POST":
-        return show(request, "protocols/mcp_tools.html", f"Tools of {server}", server=server, reviews=reviews, shown=shown)
+        return show(
+            request, "protocols/mcp_tools.html", f"Tools of {server}", server=server, reviews=reviews, shown=shown
+        )
     with transaction.atomic():
         for review in reviews:
             if not review.is_valid():

@@ -56,7 +56,7 @@ class PeerAdmin(ManagedAdmin):
 
     @admin.display(description="tasks")
     def task_count(self, peer: Any) -> str:
-        url = reverse("admin:agents_run_changelist", query={"person__id__exact": peer.contact_id})
+        url = reverse("admin:runs", query={"person": peer.contact_id})
         return format_html('<a href="{}">{}</a>', url, peer.task_total)
 
     def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:

@@ -112,7 +112,12 @@ def _named(argument: str, listed: list[Mount]) -> Iterator[Mount]:
     """A path that the admin wrote in the command. A link is followed only into a listed folder."""
     path = Path(os.path.normpath(argument.rpartition("=")[2]))
     there = [*SYSTEM, *(mount.inside for mount in listed)]
-    if not path.is_absolute() or path == Path("/tmp") or any(map(path.is_relative_to, there)) or not os.path.exists(path):
+    if (
+        not path.is_absolute()
+        or path == Path("/tmp")
+        or any(map(path.is_relative_to, there))
+        or not os.path.exists(path)
+    ):
         return
     if (real := path.resolve()) != path:
         yield from (Mount(real, str(path), one.writable) for one in listed if real.is_relative_to(one.source))

@@ -281,7 +281,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "command",
-                    models.CharField(
+                    security.fields.EncryptedText(
                         blank=True,
                         help_text="For a local server, such as: mcp-server-git --repository /srv/site",
                         max_length=4000,
@@ -289,7 +289,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "url",
-                    models.CharField(
+                    security.fields.EncryptedText(
                         blank=True,
                         help_text="For a remote server, on Streamable HTTP.",
                         max_length=2000,

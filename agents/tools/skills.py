@@ -23,7 +23,7 @@ class Load(Arguments):
 
 
 class Execution(Arguments):
-    name: str = Field(description="The skill")
+    skill: str
     script: str
     args: list[str] | None = None
 
@@ -40,8 +40,8 @@ class Draft(Arguments):
         return manifest.write(self.name, self.description, self.roles or [], self.body)
 
 
-def _skill(context: Context, arguments: Load | Execution) -> Skill:
-    if skill := (skills := shelf.usable(context.authority)).get(arguments.name.strip().lower()):
+def _skill(context: Context, name: str) -> Skill:
+    if skill := (skills := shelf.usable(context.authority)).get(name.strip().lower()):
         return skill
     raise Forbidden(f"For this person you can use only these skills: {', '.join(skills)}.")
 
@@ -55,11 +55,11 @@ def _describe(context: Context) -> str:
     effect=Effect.READ,
     description=_describe,
     available=lambda context: bool(shelf.usable(context.authority)),
-    guard=_skill,
+    guard=lambda context, arguments: _skill(context, arguments.name),
 )
 async def load_skill(context: Context, arguments: Load) -> Result:
     def load() -> Result:
-        skill = _skill(context, arguments)
+        skill = _skill(context, arguments.name)
         outside, files = Exposure((f"the skill {skill.name}",)), skill.files()
         if arguments.file and arguments.file != shelf.MANIFEST:
             if (name := arguments.file.removeprefix("./")) not in files:
@@ -72,7 +72,7 @@ async def load_skill(context: Context, arguments: Load) -> Result:
 
 
 def _script(context: Context, arguments: Execution) -> tuple[Skill, str]:
-    skill, given = _skill(context, arguments), arguments.script.removeprefix("./")
+    skill, given = _skill(context, arguments.skill), arguments.script.removeprefix("./")
     if not (name := next((name for name in (given, f"scripts/{given}") if name in skill.files()), None)):
         raise NotFound(f"The skill has no script {given[:100]!r}.")
     scripts.file_name(name)

@@ -1,10 +1,14 @@
+from contextlib import suppress
+from ipaddress import ip_network
+
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from agents.a2a import keys
+from agents.a2a import door, keys
 from agents.models import Outgoing, Run
 from security import people
+from security.errors import Refusal
 from security.models import AuditEntry
 from tests.cast import Api
 from tests.fakes.model import Gate, call
@@ -156,3 +160,13 @@ def test_only_an_admin_registers_peers_or_replaces_our_key(owner, partner):
     assert partner.post("/api/a2a/identity/rotate").status_code == 403
     after = owner.post("/api/a2a/identity/rotate").json()
     assert (after["issuer"], after["publicKey"] == before["publicKey"]) == (before["issuer"], False)
+
+
+@pytest.mark.parametrize(("scheme", "heard"), [("https", True), ("http", False)])
+def test_behind_a_listed_proxy_its_word_for_tls_counts(alpha, settings, rf, scheme, heard):
+    settings.TRUSTED_PROXIES = [ip_network("127.0.0.1")]
+    request = rf.post("/a2a", headers=alpha.headers() | {"X-Forwarded-Proto": scheme}, REMOTE_ADDR="192.0.2.7")
+    request.scope = {"client": ["127.0.0.1", 50000]}
+    with suppress(Refusal):
+        door.admit(request, None)
+    assert refusals() == ([] if heard else ["tls"])

@@ -47,7 +47,7 @@ def test_a_guest_is_refused(plant, guest, model):
     plant(run_py="print(1)")
     model.will(
         call("load_skill", name="tides"),
-        call("run_skill_script", name="tides", script="run.py"),
+        call("run_skill_script", skill="tides", script="run.py"),
         call("save_skill", name="a", description="b", body="c"),
     )
     assert [one["verdict"] for one in guest.chat()["calls"]] == ["deny"] * 3
@@ -81,7 +81,7 @@ def test_a_script_runs_in_the_sandbox_and_what_it_prints_and_writes_is_outside_t
     need_sandbox()
     source = f"import os, sys\nopen('out', 'w').write('x')\nprint(sys.argv[1], os.path.exists({str(home / '.env')!r}))"
     plant(run_py=source + "\nprint(os.access('/skill/SKILL.md', os.W_OK))")
-    model.will(call("run_skill_script", name="tides", script="run.py", args=["Dover"]), WRITE)
+    model.will(call("run_skill_script", skill="tides", script="run.py", args=["Dover"]), WRITE)
     assert [one["verdict"] for one in partner.chat()["calls"]] == ["allow", "ask"]
     assert "Dover False\nFalse" in model.requests[1].last
     model.will(call("read_file", path="out"), WRITE)
@@ -92,7 +92,7 @@ def test_a_script_runs_in_the_sandbox_and_what_it_prints_and_writes_is_outside_t
 def test_a_script_is_refused_if_the_scanner_objects_to_it_or_to_one_beside_it(plant, owner, model, script):
     need_sandbox()
     plant(run_py="import helper", helper_py="\nimport subprocess")
-    model.will(call("run_skill_script", name="tides", script=script))
+    model.will(call("run_skill_script", skill="tides", script=script))
     fault = "scripts/helper.py: The script is refused, since line 2 uses subprocess."
     assert fault in owner.chat()["reply"]
     assert owner.get("/api/skills/tides").json()["problem"] == fault
