@@ -62,9 +62,10 @@ def _own_devices() -> list[str]:
     """A sandbox that root started owns the host's device files and could change their modes, so it gets copies."""
     if os.getuid() != 0:
         return []
-    folder, found = settings.HOME / "processes" / ".devices", []
+    # Not in our home, where a backup or a search would read them without end.
+    folder, found = Path("/dev/.openspider"), []
     with suppress(OSError):  # Without the right to make devices, this root is itself in a container.
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, exist_ok=True)
         for name in () if os.statvfs(folder).f_flag & os.ST_NODEV else DEVICES:
             with suppress(FileExistsError):
                 os.mknod(folder / name, stat.S_IFCHR, os.stat(f"/dev/{name}").st_rdev)
