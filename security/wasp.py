@@ -5,6 +5,7 @@ from typing import Any
 
 from security import admission, identities, people, quarantine
 from security.actors import Actor
+from security.admission import Admission, Hearing
 from security.audit.log import record
 from security.errors import Refusal
 from security.incoming import Incoming
@@ -28,21 +29,30 @@ def known_platform(platform: str) -> str:
     raise Refusal(f"Invalid platform {name!r}: use {', '.join(identities.PLATFORMS)}, or give it a platform policy.")
 
 
-def check(platform: str, identifier: str, text: str = "", name: str = "") -> dict[str, Any]:
-    """Admit a direct message. An identifier that could be nobody's is denied, and `hint` says what is wrong with it."""
-    denied = {"allowed": False, "trust": None, "name": None}
-    try:
-        spelling = identities.canonical(platform, identifier)
-    except Refusal as fault:
-        reason = admission.REASONS["stranger"]
-        detail = {"platform": platform, "identifier": ascii(identifier[: identities.MAX_LENGTH])[1:-1]}
-        record("admit", verdict="deny", rule="malformed", detail=detail | {"reason": reason})
-        return denied | {"reason": reason, "hint": str(fault)}
-    found = admission.admit(Incoming(platform, identifier, text, name=name))
+def admit(platform: str, identifier: str, text: str = "", name: str = "", group: str = "") -> Admission:
+    """An identifier that could be nobody's is denied like a stranger's, since wasp's clients expect no error."""
+    if not _spelling(platform, identifier)[1]:
+        return admission.admit(Incoming(platform, identifier, text, name=name, group=group, mentioned=True))
+    denial = Admission(Hearing.DENY, "stranger")
+    detail = {"platform": platform, "identifier": repr(identifier[: identities.MAX_LENGTH])[1:-1]}
+    record("admit", verdict=denial.decision, rule="malformed", detail=detail | {"reason": denial.reason})
+    return denial
+
+
+def check(platform: str, identifier: str, text: str = "", name: str = "", group: str = "") -> dict[str, Any]:
+    found, (spelling, fault) = admit(platform, identifier, text, name, group), _spelling(platform, identifier)
     if not (found.heard and found.person):
-        return denied | {"reason": found.reason}
-    trust = (found.ceiling or found.person.role).trust
+        return {"allowed": False, "trust": None, "name": None, "reason": found.reason} | fault
+    roles = [role for role in (found.person.role, found.group and found.group.role, found.ceiling) if role]
+    trust = max((role.trust for role in roles), key=Role.Trust.values.index)  # The lowest.
     return {"allowed": True, "trust": trust, "name": _name(found.person, spelling), "reason": found.reason}
+
+
+def _spelling(platform: str, identifier: str) -> tuple[str, dict[str, str]]:
+    try:
+        return identities.canonical(platform, identifier), {}
+    except Refusal as fault:
+        return "", {"hint": str(fault)}
 
 
 def contact(identity: Identity) -> dict[str, Any]:

@@ -1,0 +1,104 @@
+"""wasp's routes."""
+
+from typing import Any
+
+from django.urls import path
+from django.utils import timezone
+from drf_spectacular.utils import OpenApiTypes, extend_schema
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from security import identities, people, wasp
+from security.api.base import View
+from security.models import AuditEntry, Contact, Scope
+
+
+class Optional(serializers.CharField):
+    """Missing, null and empty all mean the default."""
+
+    def __init__(self, max_length: int | None, default: str = "", help_text: str | None = None) -> None:
+        super().__init__(default=default, max_length=max_length, allow_blank=True, allow_null=True, help_text=help_text)
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        return super().run_validation(data) or self.default
+
+
+class Check(serializers.Serializer):
+    identifier = serializers.CharField(max_length=identities.MAX_LENGTH)
+    platform = Optional(32, wasp.DEFAULT_PLATFORM)
+    text = Optional(None, help_text="What they wrote, to be quarantined if they are a stranger.")
+    name = Optional(500)
+    group = Optional(identities.MAX_LENGTH, help_text="The group that they wrote in.")
+
+
+class Checking(View):
+    scope = Scope.GUARD
+
+    @extend_schema(request=Check, responses=OpenApiTypes.OBJECT)
+    def post(self, request: Any) -> Response:
+        """May this sender be heard?"""
+        given = self.read(Check)
+        given["platform"] = wasp.known_platform(given["platform"])
+        if request.user.is_authenticated:
+            self.actor.require_platform(given["platform"])
+            return Response(wasp.check(**given))
+        return Response(wasp.check(**given) | {"name": None})
+
+
+class Listing(serializers.Serializer):
+    platform = Optional(32)
+    trust = Optional(32)
+
+
+class Entry(serializers.Serializer):
+    identifier = serializers.CharField(max_length=identities.MAX_LENGTH)
+    platform = Optional(32, wasp.DEFAULT_PLATFORM)
+    trust = Optional(32, help_text="A role or one of wasp's levels. A new contact is a guest by default.")
+    name = Optional(200)
+    notes = Optional(10_000)
+
+
+class Contacts(View):
+    @extend_schema(parameters=[Listing], responses=OpenApiTypes.OBJECT, operation_id="wasp_contacts_list")
+    def get(self, request: Any) -> Response:
+        self.actor.require("view", Contact)
+        return Response({"contacts": wasp.contacts(**self.read(Listing, request.query_params))})
+
+    @extend_schema(request=Entry, responses=OpenApiTypes.OBJECT, operation_id="wasp_contacts_add")
+    def post(self, request: Any) -> Response:
+        self.actor.require("create", Contact)
+        return Response({"contact": wasp.add(self.actor, **self.read(Entry))})
+
+
+class Removing(View):
+    @extend_schema(parameters=[Listing], responses=OpenApiTypes.OBJECT, operation_id="wasp_contacts_remove")
+    def delete(self, request: Any, identifier: str) -> Response:
+        self.actor.require("delete", Contact)
+        platform = wasp.known_platform(self.read(Listing, request.query_params)["platform"] or wasp.DEFAULT_PLATFORM)
+        return Response({"removed": people.remove(self.actor, platform, identifier)})
+
+
+class Latest(serializers.Serializer):
+    limit = serializers.IntegerField(min_value=1, max_value=1000, default=100)
+    decision = serializers.ChoiceField(wasp.DECISIONS, default="")
+
+
+class Audit(View):
+    @extend_schema(parameters=[Latest], responses=OpenApiTypes.OBJECT, operation_id="wasp_audit")
+    def get(self, request: Any) -> Response:
+        self.actor.require("view", AuditEntry)
+        return Response({"entries": wasp.entries(**self.read(Latest, request.query_params))})
+
+
+class Health(View):
+    authentication_classes = ()
+    permission_classes = ()
+
+    @extend_schema(responses=OpenApiTypes.OBJECT, operation_id="wasp_health")
+    def get(self, request: Any) -> Response:
+        return Response({"ok": True, "timestamp": timezone.now().isoformat(timespec="milliseconds")[:-6] + "Z"})
+
+
+VIEWS = {"check": Checking, "contacts": Contacts, "contacts/<path:identifier>": Removing, "audit": Audit}
+
+urlpatterns = [path(route, view.as_view()) for route, view in (VIEWS | {"health": Health}).items()]
