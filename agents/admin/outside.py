@@ -1,0 +1,45 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+
+from agents.outside import sessions
+from security.admin.base import ManagedAdmin, ReadOnlyAdmin, actor_of
+from security.models import Role
+from security.models.outside import OutsideSession, OutsideTool
+from security.policy.decide import role_grants
+from security.policy.exposure import Exposure
+
+
+@admin.register(OutsideTool)
+class OutsideToolAdmin(ManagedAdmin):
+    list_display = ["name", "effect", "outside", "private", "confirmed", "roles"]
+    list_filter = ["effect"]
+    search_fields = ["name"]
+
+    @admin.display(description="Granted to")
+    def roles(self, tool: OutsideTool) -> str:
+        return ", ".join(role.name for role in Role.objects.all() if role_grants(role.rules, tool.declaration))
+
+
+@admin.register(OutsideSession)
+class OutsideSessionAdmin(ReadOnlyAdmin):
+    list_display = fields = ["session", "person", "has_read", "updated_at"]
+    list_display_links = None
+    list_select_related = ["person"]
+    ordering = ["-updated_at"]
+    actions = ["forget"]
+
+    def session(self, row: OutsideSession) -> str:
+        return row.name
+
+    def has_read(self, row: OutsideSession) -> str:
+        return ", ".join(Exposure.load(row.exposure).sources) or "no outside text"
+
+    @admin.action(description="Forget what these have read (clear the agent's own chat first)", permissions=["forget"])
+    def forget(self, request: Any, rows: QuerySet[OutsideSession]) -> None:
+        for key in set(rows.values_list("key", flat=True)):
+            sessions.forget(actor_of(request), key)
+
+    def has_forget_permission(self, request: Any) -> bool:
+        return actor_of(request).is_admin

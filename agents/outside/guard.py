@@ -1,0 +1,169 @@
+"""Puts another agent's requests through `admit` and `authorize`."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from agents.models import Agent
+from agents.outside import declarations, sessions
+from agents.outside.declarations import UNDECLARED
+from agents.outside.sessions import Session
+from security import admission, approvals, identities, people, wasp
+from security.actors import Actor
+from security.admission import Admission, Hearing
+from security.audit.log import record
+from security.errors import Refusal
+from security.guards.redaction import redact_known, refresh
+from security.incoming import Incoming
+from security.models import Approval, Contact, Installation, PlatformPolicy
+from security.models.safe_exec import SafeExecGrant
+from security.policy import authorize as policy
+from security.policy.exposure import CLEAN, Exposure
+from security.policy.rules import AgentRules, Decision, Declaration, RoleRules, Verdict, listed
+
+ANY_AGENT = AgentRules("(outside)", ("*",))
+IN_A_GROUP = Exposure(sources=("a group chat",))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sender:
+    """Whom the other agent is working for, and in which of its contexts."""
+
+    identifier: str = ""
+    platform: str = wasp.DEFAULT_PLATFORM
+    group: str = ""
+    owner: bool = False  # No sender: it is the caller's own work, such as a terminal chat or a scheduled job.
+    session: str = ""
+
+    def require(self, actor: Actor) -> None:
+        if self.owner == bool(self.identifier):
+            raise Refusal("Give the sender's identifier, or owner: true for your own requests, but not both.")
+        actor.require_platform("" if self.owner else identities.platform_name(self.platform))
+
+    def key(self, person: Contact | None) -> str:
+        return sessions.key(self.session, self.session or (person and person.pk))
+
+    def open(self, person: Contact | None) -> Session:
+        session = Session.open(self.key(person), self.session or "(none given)", person and person.pk)
+        session.exposure |= IN_A_GROUP if self.group else CLEAN  # Its agent also reads what we are not told of.
+        return session
+
+
+@dataclass(frozen=True)
+class Requester(policy.Requester):
+    """A role's lists cannot name undeclared tools or an agent that is not ours, so `_request` rules on those."""
+
+    foreign_agent: str = ""
+
+    def lookup(self) -> tuple[Contact | None, tuple[RoleRules, ...]]:
+        person, roles = super().lookup()
+        return person, tuple(map(self._widened, roles))
+
+    def _widened(self, role: RoleRules) -> RoleRules:
+        return replace(role, tools=(*role.tools, UNDECLARED.name), agents=(*role.agents, self.foreign_agent))
+
+
+@transaction.atomic
+def authorize(actor: Actor, sender: Sender, tool: str, arguments: dict[str, Any], agent: str = "") -> dict[str, Any]:
+    """Decide on one call. After an ask has been approved, the same call in the same session is allowed once."""
+    sender.require(actor)
+    refresh()
+    heard = admission.judge(Incoming("", ""), PlatformPolicy(), actor.person, None)
+    if not sender.owner:
+        heard = wasp.admit(identities.platform_name(sender.platform), sender.identifier, group=sender.group)
+    if not (heard.heard and heard.person):
+        return {"verdict": Verdict.DENY.value, "rule": heard.rule, "reason": heard.reason}
+    declared, session = declarations.find(tool, arguments), sender.open(heard.person)
+    request = _request(heard, agent, tool, declared, arguments)
+    request = replace(request, exposure=session.exposure, words=session.own.words)
+    same = approvals.call_hash(f"{agent}/{declared.name}", request.arguments)
+    approval = _standing(session.own.asked.get(same))
+    decision = policy.authorize(request, approval)
+    if request.objection and decision.verdict is Verdict.DENY:
+        decision = replace(decision, reason=request.objection.reason)
+    reason = decision.reason or "The call is allowed."
+    answer: dict[str, Any] = {"verdict": decision.verdict.value, "rule": decision.rule, "reason": reason}
+    if decision.verdict is Verdict.ASK:
+        slug = request.agent.slug
+        approval = approval or approvals.request(heard.person.pk, slug, declared.name, request.arguments, decision)
+        session.own.asked[same] = approval.pk
+        session.save()
+        return answer | {"approval": approval.pk, "code": approval.code}
+    if decision.verdict is Verdict.ALLOW and sender.session:
+        # Now, since the report of the result may come late or never.
+        session.save(declarations.brought_by(declared, tool, arguments))
+    return answer
+
+
+def observe(actor: Actor, sender: Sender, **report: Any) -> dict[str, Any]:
+    """Take note of what entered a session: `text`, `quoted`, or a `tool` with its `arguments`, `result` and `urls`."""
+    sender.require(actor)
+    text, tool, arguments = report.get("text"), report.get("tool"), report.get("arguments", {})
+    brought = Exposure(sources=("a forwarded or quoted message",)) if report.get("quoted") else CLEAN
+    declared = declarations.find(tool, arguments) if tool else UNDECLARED
+    if called := bool(tool or "result" in report):
+        brought |= declarations.brought_by(declared, tool or "a tool", arguments)
+        brought |= declarations.links_in(declared, arguments, report.get("result"), report.get("urls", []))
+    if not (text or called or report.get("quoted") or report.get("reset")):
+        raise Refusal("Report the sender's text, quoted text, a tool and its result, or a reset.")
+    with transaction.atomic():
+        refresh()
+        person = _known(actor, sender)
+        if report.get("reset"):
+            sessions.forget(actor, sender.key(person))
+        session = sender.open(person)
+        if text and person:
+            session.hear(redact_known(text))
+        session.save(brought | (sessions.OTHERS if text and not person else CLEAN))
+        if called:
+            record(
+                "tool.result",
+                person_id=person and person.pk,
+                agent=ANY_AGENT.slug,
+                verdict="done",
+                target=declared.name,
+            )
+    exposure = Exposure.load(session.own.exposure)
+    return {"exposed": exposure.exposed, "sources": list(exposure.sources)}
+
+
+def _known(actor: Actor, sender: Sender) -> Contact | None:
+    try:
+        identity = None if sender.owner else people.find(sender.platform, sender.identifier)
+    except Refusal:
+        return None
+    return identity.contact if identity else actor.person if sender.owner else None
+
+
+def _request(heard: Admission, agent: str, name: str, tool: Declaration, arguments: dict[str, Any]) -> policy.Request:
+    assert heard.person is not None
+    own, objection = Agent.named(agent) if agent else None, None
+    rules = own.rules if own else ANY_AGENT
+    if tool.name == "safe_exec":
+        grant, wanted = SafeExecGrant.of(agent), (str(arguments.get("app")), str(arguments.get("cmd")))
+        if not (grant and grant.permits(*wanted)):
+            objection = Decision(Verdict.DENY, "guard", "This agent has no safe_exec rule that allows that command.")
+        elif not own:
+            rules = replace(rules, slug=agent)
+    elif agent and not own:
+        objection = Decision(Verdict.DENY, "unknown-agent", f"There is no agent {agent!r}; add it, or name none.")
+    if Installation.load().paused:
+        objection = Decision(Verdict.DENY, "paused", "The gateway is paused.")
+    if tool is UNDECLARED:
+        if heard.decision is not Hearing.ALLOW or (heard.ceiling and not heard.ceiling.is_trusted):
+            objection = Decision(Verdict.DENY, "undeclared", "Only trusted roles may use an undeclared tool.")
+        rules = replace(rules, tools=(tool.name,) if listed(name.lower(), rules.tools) else ())
+        arguments = {"tool": name, "arguments": arguments}
+    ids = (heard.person.pk, heard.group and heard.group.pk, heard.ceiling and heard.ceiling.pk)
+    return policy.Request(Requester(*ids, "" if own else rules.slug), rules, tool, arguments, objection=objection)
+
+
+def _standing(approval_id: int | None) -> Approval | None:
+    """An answer holds until it is used or grows stale. A refusal holds too, so that a model cannot nag."""
+    if approval_id is None:
+        return None
+    approvals.expire_overdue()
+    found = Approval.objects.filter(pk=approval_id, used=False).exclude(status=Approval.Status.EXPIRED).first()
+    return None if found and found.answered_at and timezone.now() - found.answered_at > approvals.PATIENCE else found

@@ -1,0 +1,82 @@
+"""Agents that run elsewhere: what their tools do, and what each of their sessions has read."""
+
+from typing import TYPE_CHECKING, Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
+from django.db import models
+from django.utils import timezone
+
+from security.fields import EncryptedJSON, EncryptedText, StringList
+from security.models.base import Managed
+from security.models.people import Contact
+from security.policy.rules import Declaration, Effect
+
+if TYPE_CHECKING:
+    from security.actors import Actor
+
+EFFECTS = {
+    Effect.NONE.value: "None",
+    Effect.READ.value: "Reads",
+    Effect.FETCH.value: "Reads a URL that the model chose",
+    Effect.WRITE.value: "Writes where it can be undone",
+    Effect.SEND.value: "Sends to someone",
+    Effect.SHARE.value: "Adds to something that others see",
+    Effect.LASTING.value: "Lasts: commands, deletion, money, access, jobs",
+}
+
+
+class OutsideTool(Managed):
+    name = models.CharField(
+        max_length=128,
+        unique=True,
+        validators=[RegexValidator(r"^[A-Za-z0-9_.:/-]+\Z", "Use letters, digits and _ . : / -.")],
+        help_text="As the other agent calls it. Only admins may use it until you add this name to a role's tools.",
+    )
+    effect = models.CharField(max_length=16, choices=EFFECTS, default=Effect.LASTING.value)
+    destinations = StringList(help_text="The arguments that hold its URL or its recipients, one to a line.")
+    actions = StringList(help_text="If any are listed, a call with another `action` argument counts as undeclared.")
+    confirmed = models.BooleanField("always ask an admin", default=False)
+    outside = models.BooleanField(
+        "gives outside text", default=True, help_text="Its result may hold what a stranger wrote: pages, mail."
+    )
+    private = models.BooleanField("gives private data", default=True)
+    secret = models.BooleanField("gives secret data", default=False, help_text="Such as identity papers or card data.")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def covers(self, arguments: dict[str, Any]) -> bool:
+        return not self.actions or arguments.get("action") in (None, *self.actions)
+
+    @property
+    def declaration(self) -> Declaration:
+        flags = {name: getattr(self, name) for name in ("confirmed", "outside", "private", "secret")}
+        return Declaration(name=self.name, effect=Effect(self.effect), destinations=tuple(self.destinations), **flags)
+
+    def clean(self) -> None:
+        # Otherwise `Exec` would be an undeclared tool, and get past the declaration of `exec`.
+        self.name = (self.name or "").lower()
+        if self.destinations and self.effect not in (Effect.FETCH, Effect.SEND, Effect.SHARE):
+            raise ValidationError({"destinations": "Only a tool that reads a URL, sends or shares has destinations."})
+
+    def check_change(self, actor: "Actor", action: str) -> None:
+        actor.require_admin()
+
+
+class OutsideSession(models.Model):
+    """One person's part in a context that we cannot see. Rows with the same key share that context."""
+
+    key = models.CharField(max_length=64, db_index=True)  # A keyed hash of the name and of what it is unique within.
+    name = EncryptedText()
+    person = models.ForeignKey(Contact, models.CASCADE, null=True, related_name="+")  # None for strangers.
+    exposure = EncryptedJSON(default=dict)
+    words = EncryptedJSON(default=list)
+    asked = EncryptedJSON(default=dict)  # The hash of a call -> the approval or the run that it waits for.
+    updated_at = models.DateTimeField("last used", default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return self.name
