@@ -322,6 +322,93 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="OutsideSession",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(db_index=True, max_length=64)),
+                ("name", security.fields.EncryptedText()),
+                ("exposure", security.fields.EncryptedJSON(default=dict)),
+                ("words", security.fields.EncryptedJSON(default=list)),
+                ("asked", security.fields.EncryptedJSON(default=dict)),
+                (
+                    "updated_at",
+                    models.DateTimeField(db_index=True, default=django.utils.timezone.now, verbose_name="last used"),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="OutsideTool",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "name",
+                    models.CharField(
+                        help_text="As the other agent calls it. Only admins may use it until you add this name to a role's tools.",
+                        max_length=128,
+                        unique=True,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^[A-Za-z0-9_.:/-]+\\Z", "Use letters, digits and _ . : / -."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "effect",
+                    models.CharField(
+                        choices=[
+                            ("none", "None"),
+                            ("read", "Reads"),
+                            ("fetch", "Reads a URL that the model chose"),
+                            ("write", "Writes where it can be undone"),
+                            ("send", "Sends to someone"),
+                            ("share", "Adds to something that others see"),
+                            ("lasting", "Lasts: commands, deletion, money, access, jobs"),
+                        ],
+                        default="lasting",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "destinations",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="The arguments that hold its URL or its recipients, one to a line.",
+                    ),
+                ),
+                (
+                    "actions",
+                    security.fields.StringList(
+                        blank=True,
+                        default=list,
+                        help_text="If any are listed, a call with another `action` argument counts as undeclared.",
+                    ),
+                ),
+                ("confirmed", models.BooleanField(default=False, verbose_name="always ask an admin")),
+                (
+                    "outside",
+                    models.BooleanField(
+                        default=True,
+                        help_text="Its result may hold what a stranger wrote: pages, mail.",
+                        verbose_name="gives outside text",
+                    ),
+                ),
+                ("private", models.BooleanField(default=True, verbose_name="gives private data")),
+                (
+                    "secret",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Such as identity papers or card data.",
+                        verbose_name="gives secret data",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="PlatformPolicy",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -693,6 +780,13 @@ class Migration(migrations.Migration):
             name="person",
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.CASCADE, related_name="lent_folders", to="security.contact"
+            ),
+        ),
+        migrations.AddField(
+            model_name="outsidesession",
+            name="person",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="security.contact"
             ),
         ),
         migrations.AddConstraint(
