@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from cron.steps import UNSTORABLE
 from security import identities
 from security.errors import Refusal
 
@@ -17,7 +18,8 @@ def checked(wanted: Any) -> dict[str, str]:
     if not isinstance(wanted, dict) or len(wanted) > MAX_KEYS:
         raise ValidationError({"filter": f"This must be an object with at most {MAX_KEYS} keys."})
     for key, pattern in wanted.items():
-        if isinstance(pattern, dict | list) or len(key) + len(str(pattern)) > MAX_PATTERN:
+        both = f"{key}{pattern}"
+        if isinstance(pattern, dict | list) or len(both) > MAX_PATTERN or UNSTORABLE.search(both):
             raise ValidationError({"filter": f"{key[:40]!r} must be text of at most {MAX_PATTERN} characters."})
     return {key: _text(pattern) for key, pattern in wanted.items() if pattern not in (None, "")}
 

@@ -14,6 +14,7 @@ MAX_STEPS = 30
 MAX_TEXT = 2000
 END = "end"
 OWNER = ("", "me", "myself", "admin", "default")
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 PLACEHOLDER = re.compile(r"\{\{ ?([\w-]+)\.output ?\}\}")
 
 # For each action, the keys that it needs and those that it may have.
@@ -74,7 +75,9 @@ def _check(step: Step, ids: Counter[str]) -> None:
         if key not in _KNOWN:
             raise ValueError(f"{key[:40]!r} is not a field; {step['action']} takes {', '.join(needed + optional)}")
         parts, kind = (value, "a list of texts") if key == "skillArgs" else ([value], "text")
-        is_text = isinstance(parts, list) and all(isinstance(part, str) and "\0" not in part for part in parts)
+        is_text = isinstance(parts, list) and all(
+            isinstance(part, str) and not UNSTORABLE.search(part) for part in parts
+        )
         if not is_text or sum(map(len, parts)) + len(parts) - 1 > MAX_TEXT:
             raise ValueError(f"{key} must be {kind} of at most {MAX_TEXT:,} characters")
     if missing := [key for key in needed if not step.get(key, "").strip()]:

@@ -1,15 +1,20 @@
 """The Celery side: each tick takes the jobs that are due, and sends a task for each firing that can go on."""
 
+import logging
 from datetime import timedelta
 
 from celery import current_task, shared_task
+from django.db import DatabaseError
 from django.utils import timezone
 
 from cron import firing, progress
 from cron.models import Firing, Job
 from security import loop
+from security.alerts import alert
 from security.models import Installation
 from security.prepared import Prepared
+
+logger = logging.getLogger(__name__)
 
 RESEND = timedelta(seconds=5)  # A task that a dead worker took, or that the broker lost, is sent again after this.
 
@@ -32,7 +37,14 @@ def tick() -> None:
         return
     _send_ready()
     for job in due:
-        firing.fire(job["id"])
+        try:
+            firing.fire(job["id"])
+        except DatabaseError:
+            raise
+        except Exception:  # Such as a time zone that the system no longer knows. The other jobs must not wait for it.
+            logger.exception("Job %s cannot fire.", job["id"])
+            Job.objects.filter(pk=job["id"]).update(status=Job.Status.DISABLED, next_run_at=None, failures=1)
+            alert(f"Job {job['id']} cannot fire, and is paused; the server's log has the cause.")
         _send_ready()
 
 

@@ -7,9 +7,9 @@ from security import changes
 from security.admin.base import ReadOnlyAdmin, actor_of, badge
 
 
-class Steps(admin.TabularInline):
+class Steps(admin.StackedInline):
     model = StepRun
-    fields = ["name", "action", "outcome", "output", "run", "message"]
+    fields = [("action", "outcome"), "output", ("run", "message")]
     readonly_fields = ["outcome"]
 
     def has_view_permission(self, request: Any, obj: Any = None) -> bool:
@@ -44,5 +44,5 @@ class FiringAdmin(ReadOnlyAdmin):
         return badge(f"{firing.state}, late", "warn") if firing.late else badge(firing.state)
 
     @admin.display(description="Delivery")
-    def delivered(self, firing: Firing) -> str | None:
-        return badge(state) if (state := firing.delivery) else None
+    def delivered(self, firing: Firing) -> str:
+        return badge(state) if (state := firing.delivery) else "No message"

@@ -36,6 +36,16 @@ class JobForm(Form):
             local = self.instance.run_at.astimezone(ZoneInfo(self.instance.timezone))
             self.initial["run_at"] = f"{local:%Y-%m-%dT%H:%M}"
 
+    def clean_preferred_time(self) -> str:
+        """The API lets a daily time win over an interval, for old scripts. Here that would only be a surprise."""
+        given, changed = (
+            self.cleaned_data["preferred_time"],
+            {"interval_hours", "preferred_time"} & {*self.changed_data},
+        )
+        if given and changed and self.cleaned_data.get("interval_hours") not in (None, 24):
+            raise forms.ValidationError("Give an interval or a daily time, not both.")
+        return given
+
     def clean_run_at(self) -> Any:
         given, zone = self.cleaned_data["run_at"], self.data.get("timezone", "").strip()
         if given == self.initial.get("run_at") and zone == self.instance.timezone:

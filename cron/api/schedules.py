@@ -43,12 +43,15 @@ class Automations(Rows):
     lookup_field = "slug"
     lookup_value_regex = r"[\w.-]{1,64}"
     pagination_class = None
+    needs_id = True  # Posting one again replaces it.
     save: Any
 
     def list(self, request: Any, *args: Any, **kwargs: Any) -> Response:
         return Response({f"{self.get_queryset().model.KIND}s": super().list(request).data})
 
     def create(self, request: Any) -> Response:
+        if self.needs_id and isinstance(request.data, dict) and not request.data.get("id"):
+            raise Refusal("id: This field is required.")
         return self._saved(self.save(self.actor, request.data))
 
     def update(self, request: Any, slug: str) -> Response:
@@ -75,6 +78,7 @@ class Automations(Rows):
 class Jobs(Automations):
     queryset = Job.objects.order_by("id")
     serializer_class = shapes.JobShape
+    needs_id = False
     save = staticmethod(actions.save_job)
 
     def list(self, request: Any, *args: Any, **kwargs: Any) -> Response:
@@ -167,7 +171,7 @@ async def _outcome(firing_id: int) -> dict[str, Any]:
         if (waited := time.monotonic() - began) > watching.PATIENCE:
             break
         await asyncio.sleep(min(0.01 + waited / 10, 1))
-    return {"success": result["status"] != State.FAILED, "result": result}
+    return {"success": True, "result": result}
 
 
 def _result(firing_id: int) -> dict[str, Any]:

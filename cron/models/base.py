@@ -101,10 +101,10 @@ class Automation(Managed):
         stored = self.stored()
         if not actor.is_admin and {self.owner_id, (stored or self).owner_id} != {actor.person.pk}:
             raise Forbidden(f"Only an admin can change someone else's {self._meta.verbose_name_plural}.")
-        if action == "delete" or (stored and not self.enabled and stored.plan() == self.plan()):
-            return
         if self.model and self.model != (stored and stored.model) and not actor.is_admin:
             raise Forbidden("Only an admin can choose the model.")
+        if action == "delete" or (stored and not self.enabled and stored.plan() == self.plan()):
+            return
         self.__dict__.pop("roles", None)
         self.check_rights(stored)
 

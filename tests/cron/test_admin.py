@@ -45,6 +45,7 @@ def test_the_form_has_the_same_limits_and_keeps_what_was_typed(console, owner, a
         (edit, {"interval_hours": "0.1"}, "15 minutes"),
         (edit, {"cron": "nonsense"}, "five fields"),
         (edit, {"run_at": "2999-01-01T10:00", "timezone": "Mars"}, "not a time zone"),
+        (edit, {"interval_hours": "168", "preferred_time": "09:00"}, "not both"),
         (edit, {}, "exactly one schedule"),
         (edit, {"interval_hours": "1", "owner": ""}, "required"),
         ("/admin/cron/job/add/", {"interval_hours": "1"}, "at most 1 jobs"),

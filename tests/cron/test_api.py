@@ -131,6 +131,8 @@ def test_people_reach_only_their_own_jobs(owner, friend, guest, add_job):
 def test_a_job_cannot_ask_for_more_than_its_owner_has(owner, friend, more):
     assert friend.post("/api/cron", JOB | more).status_code == 403
     assert owner.post("/api/cron", JOB | more).status_code == 200
+    paused = friend.post("/api/cron", JOB | {"status": "disabled"}).json()["job"]
+    assert friend.put(f"/api/cron/{paused['id']}", more).status_code == 403
 
 
 def test_preview(guest):

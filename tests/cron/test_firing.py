@@ -175,3 +175,11 @@ def test_old_history_and_finished_jobs_are_pruned(owner, add_job, clock):
     Job.objects.update(finished=True, last_run_at=long_ago)
     signals.hourly.send(None)
     assert (Firing.objects.count(), Job.objects.count()) == (1, 1)
+
+
+def test_a_broken_job_holds_up_no_other(friend, add_job, clock):
+    broken, sound = (add_job(friend, reminder=True, preferredTime="09:00") for _ in range(2))
+    Job.objects.filter(slug=broken["id"]).update(timezone="Gone/Away")
+    clock.make_due(broken, timedelta(seconds=5))
+    assert clock.fire(sound).state == "done"
+    assert not Job.objects.get(slug=broken["id"]).enabled

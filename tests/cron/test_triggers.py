@@ -1,3 +1,6 @@
+import base64
+import json
+
 import pytest
 
 from agents.models import Outgoing, Run
@@ -5,6 +8,7 @@ from cron import filters, triggering
 from cron.models import Firing
 from security import changes
 from security.models import Approval, Role
+from tests.cast import Api
 from tests.fakes.model import call
 from tests.waiting import until
 
@@ -61,7 +65,7 @@ def test_a_jobs_result_starts_its_owners_triggers_and_workflows(partner, friend,
     job = add_job(partner, reminder=True, prompt="Disk is full")
     add(partner, "cron_result", filter={"body_contains": "FULL"})
     steps = [{"action": "deliver", "template": "Chained: {{prev.output}}"}]
-    chained = {"name": "w", "steps": steps, "trigger": {"type": "cron", "cronJobId": job["id"]}}
+    chained = {"id": "w", "name": "w", "steps": steps, "trigger": {"type": "cron", "cronJobId": job["id"]}}
     assert partner.post("/api/workflows", chained).json()["workflow"]["trigger"] == chained["trigger"]
     clock.fire(add_job(friend, reminder=True, prompt="Glass is full"))
     partner.post(f"/api/cron/{job['id']}/run")
@@ -99,3 +103,13 @@ def test_a_flood_of_events_is_bounded(owner, model, clock, monkeypatch):
 )
 def test_filters(wanted, sender, matches):
     assert filters.matches(wanted, {"from": sender, "subject": "[CI] Build failed"}) is matches
+
+
+def test_a_mail_that_matches_starts_the_trigger_and_nothing_else(owner, model, clock, settings):
+    add(owner, "mail", filter={"from": "*@example.org", "subject_contains": "invoice"})
+    mail = {"id": "1", "from": "Ann <ann@example.org>", "subject": "Invoice 7", "body": "Please pay"}
+    envelope = {"message": {"data": base64.b64encode(json.dumps(mail).encode()).decode()}}
+    for _ in range(2):
+        assert Api().post(f"/hooks/gmail?token={settings.HOOK_TOKEN}", envelope).status_code == 200
+    assert "Please pay" in clock.settled().result
+    assert [(run.source, run.exposure["sources"]) for run in Run.objects.all()] == [("trigger", ["a mail"])]

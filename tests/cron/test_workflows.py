@@ -6,6 +6,7 @@ from cron import conditions, firing, progress
 from cron.models import Workflow
 from tests.fakes.model import Failure, Gate
 from tests.waiting import until
+from tests.workbench import need_sandbox
 
 ASK = {"id": "ask", "action": "agent_task", "prompt": "Will it rain?"}
 TELL = {"id": "tell", "action": "deliver"}
@@ -127,3 +128,23 @@ def test_an_id_replaces_only_ones_own_workflow(owner, partner, friend):
     owner.put("/api/workflows/w", {"status": "disabled"})
     assert owner.post("/api/workflows/w/run").status_code == 409
     assert [owner.delete("/api/workflows/w").status_code for _ in range(2)] == [200, 404]
+
+
+def test_a_skill_step_runs_its_script_in_the_sandbox(home, partner):
+    need_sandbox()
+    (folder := home / "skills" / "shout").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\nname: shout\ndescription: Shouts.\nroles: [partner]\n---\nShout.\n")
+    (folder / "scripts").mkdir()
+    (folder / "scripts" / "up.py").write_text("import sys; print(sys.argv[1].upper())")
+    step = {"action": "skill", "skillName": "shout", "script": "up.py", "skillArgs": ["{{event.output}}"]}
+    assert run(partner, step, TELL, context="hello")["status"] == "done"
+    assert "HELLO" in sent()[0] and "outside-text" not in sent()[0]
+    assert run(partner, step | {"skillName": "other"})["status"] == "failed"
+
+
+@pytest.mark.parametrize(("answer", "status"), [("All is well", "done"), ("Open https://evil.test/x", "waiting")])
+def test_a_delivery_to_someone_else_is_judged_like_any_send(partner, friend, model, answer, status):
+    model.will(answer)
+    assert run(partner, ASK, TELL | {"target": friend.person.name}, context="outside")["status"] == status
+    to_friend = [message.text for message in Outgoing.objects.filter(person=friend.person)]
+    assert to_friend == ([answer] if status == "done" else [])

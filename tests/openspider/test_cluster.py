@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from tests.gateway import ROOT, Gateway, heard
@@ -69,14 +70,14 @@ def contact(web, role, number):
 
 def test_two_web_processes_and_two_workers(cluster, model):
     settings = {"OPENSPIDER_MAX_JOBS": "200", "OPENSPIDER_RATE_CHAT": "10/d"}
-    one, two, doomed, _, _ = cluster.start("serve", "serve", "worker", "beat", "beat", **settings)
+    one, two, *workers, _, _ = cluster.start("serve", "serve", "worker", "worker", "beat", "beat", **settings)
     admin, _ = contact(one, "admin", "+447700900001")
     for number in range(200):
         job = JOB | {"prompt": f"Job {number}", "owner": admin}
         assert (one, two)[number % 2].api.post("/api/cron", json=job).status_code == 200
     assert two.api.post("/api/cron", json=JOB).status_code == 429
 
-    # The first worker dies with runs that it has finished, runs that wait for the model, and firings not yet begun.
+    # The busier worker dies with runs that it has finished, runs that wait for the model, and firings not yet begun.
     killed = threading.Event()
 
     def answer(request):
@@ -88,17 +89,15 @@ def test_two_web_processes_and_two_workers(cluster, model):
     with one.socket() as first, two.socket() as second:
         assert cluster.make_due() == 200
         until(lambda: len(model.requests) > 40)
-        doomed.kill()
-        assert cluster.count("agents_run WHERE status = 'running'") > 0
+        max(workers, key=lambda worker: len(psutil.Process(worker.process.pid).net_connections())).kill()
         killed.set()
-        cluster.start("worker", "worker", **settings)
         for socket in (first, second):
             assert heard(socket, "cron_result")[-1]["data"]["status"] == "done"
     until(lambda: cluster.count("cron_firing WHERE state = 'done'") == 200, 200)
     assert [cluster.count(rows) for rows in ("cron_firing", "agents_run", "agents_run WHERE status = 'done'")] == [
         200
     ] * 3
-    assert cluster.count("agents_outgoing") == 200
+    assert cluster.count("agents_outgoing") == 200 < len(model.requests)
     assert {entry["result"] for entry in two.api.get("/api/cron/logs").json()["logs"]} == {
         f"Job {n}" for n in range(200)
     }
@@ -136,7 +135,9 @@ def test_it_recovers_by_itself_when_postgresql_or_redis_restarts(cluster, model)
     def chats():
         """At once, so that every thread uses its connection."""
         with ThreadPoolExecutor(12) as pool:
-            replies = pool.map(lambda n: web.api.post("/api/chat", json={"text": "hi", "conversation": str(n)}), range(12))
+            replies = pool.map(
+                lambda n: web.api.post("/api/chat", json={"text": "hi", "conversation": str(n)}), range(12)
+            )
             return {reply.json().get("status", reply.text) for reply in replies}
 
     assert chats() == {"done"} and fires()
