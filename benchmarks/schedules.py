@@ -1,8 +1,8 @@
 """How punctual a job is, and what waiting for it costs.
 
 Punctuality: twenty one-off jobs are set, through the API, for instants that fall at different points between two ticks.
-Each delay runs from a job's instant until its result arrives on a WebSocket, so it includes the whole run against a stub
-model that answers at once. A burst of 200 jobs for one instant is timed the same way.
+Each delay runs from a job's instant until its result arrives on a WebSocket, so it includes the whole run against a
+stub model that answers at once. A burst of 200 jobs for one instant is timed the same way.
 
 Idle cost: processor time over 30 seconds of a server that holds 20 jobs and has nothing due.
 

@@ -31,7 +31,7 @@ def save_job(actor: Actor, data: Any, job: Job | None = None) -> Job:
         values["agent"] = ""
     if given := {kind for kind in shapes.KINDS if values.get(kind)}:
         kept = {"interval_hours", "preferred_time"} if given.isdisjoint({"cron", "run_at"}) else ()
-        values = {kind: Job._meta.get_field(kind).get_default() for kind in shapes.KINDS if kind not in kept} | values
+        values = {kind: empty for kind, empty in shapes.KINDS.items() if kind not in kept} | values
     if all(values.get(kind, getattr(job, kind)) in (None, "") for kind in shapes.KINDS):
         values["interval_hours"] = 24
     return _save(actor, job, values, RENAMED | {"model": "modelOverride"})

@@ -39,7 +39,7 @@ def perform(firing: Firing, step: StepRun, done: list[StepRun]) -> None:
             _deliver(firing, step, written, _filled(written.get("template", "{{prev.output}}"), known))
         case "skill":
             given = [_filled(text, known) for text in written.get("skillArgs", ())]
-            arguments = {"name": written["skillName"], "script": written["script"], "args": given}
+            arguments = {"skill": written["skillName"], "script": written["script"], "args": given}
             step.run = starting.start(_call(firing, written, arguments))
 
 
@@ -91,7 +91,7 @@ def _deliver(firing: Firing, step: StepRun, written: Step, text: str) -> None:
     elif where := (group.platform, group.identifier) if group else outbox.address(firing.owner, platform):
         run_id = firing.steps.exclude(run=None).values_list("run", flat=True).last()
         extra = {"subject": subject} if where[0] == "email" else {}
-        step.message = outbox.send(*where, text, person_id=firing.owner_id, run_id=run_id, **extra)
+        step.message = outbox.send(where[0], where[1], text, person_id=firing.owner_id, run_id=run_id, **extra)
         step.output = f"Queued on {where[0]}."
     elif platform:
         raise NotFound(f"{firing.owner} has no address on {platform}.")

@@ -17,7 +17,7 @@ from security.models import Contact
 from security.models.base import validate_time_zone
 
 SOURCE_ALIASES = {"mail": Source.MAIL, "email": Source.MAIL, "job_result": Source.JOB}
-KINDS = ("interval_hours", "preferred_time", "cron", "run_at")
+KINDS = {"interval_hours": None, "preferred_time": "", "cron": "", "run_at": None}  # Each with its empty value.
 
 
 class Text(s.CharField):

@@ -21,7 +21,7 @@ from security.prepared import Prepared
 MAX_AN_HOUR = 120
 MAX_EVENT = 20_000
 
-_waiting = [
+_waiting: list[Prepared[Any]] = [
     Prepared(lambda source: Trigger.objects.filter(source=source, status="enabled").select_related("owner__role")),
     Prepared(lambda source: Workflow.objects.filter(source=source, status="enabled").select_related("owner__role")),
 ]

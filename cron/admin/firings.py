@@ -26,7 +26,7 @@ class FiringAdmin(ReadOnlyAdmin):
     list_display = ["instant", "what", "owner", "cause", "outcome", "delivered"]
     list_filter = ["state", "cause", "late"]
     list_select_related = ["owner", "job", "workflow", "trigger"]
-    fields = [*list_display, "started_at", "finished_at", "event", "result"]
+    fields = ["what", "owner", "cause", "outcome", "delivered", "instant", "finished_at", "event", "result"]
     inlines = [Steps]
 
     def get_queryset(self, request: Any) -> Any:

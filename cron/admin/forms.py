@@ -57,4 +57,5 @@ class JobForm(Form):
 
 class Indented(json.JSONEncoder):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"indent": 2})
+        super().__init__(**options)
+        self.indent = 2

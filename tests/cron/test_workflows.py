@@ -137,7 +137,8 @@ def test_a_skill_step_runs_its_script_in_the_sandbox(home, partner):
     (folder / "scripts").mkdir()
     (folder / "scripts" / "up.py").write_text("import sys; print(sys.argv[1].upper())")
     step = {"action": "skill", "skillName": "shout", "script": "up.py", "skillArgs": ["{{event.output}}"]}
-    assert run(partner, step, TELL, context="hello")["status"] == "done"
+    result = run(partner, step, TELL, context="hello")
+    assert result["status"] == "done", result["error"]
     assert "HELLO" in sent()[0] and "outside-text" not in sent()[0]
     assert run(partner, step | {"skillName": "other"})["status"] == "failed"
 
