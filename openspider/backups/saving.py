@@ -25,7 +25,7 @@ from security.models.workspaces import LentFolder
 
 SPACES = ("workspaces", "history")
 PACKED_APART = {".env", "audit.head", layout.SQLITE, *SPACES}
-TRANSIENT = {"processes", "setup.lock", "server.url", "server.host"}
+TRANSIENT = {"processes", "setup.lock", "server.lock", "server.url", "server.host"}
 
 
 def save(actor: Actor, file: Path, replace: bool = False) -> Packer:
