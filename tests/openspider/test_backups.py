@@ -51,7 +51,7 @@ def test_a_running_gateway_comes_back_whole(databases, gateways, tmp_path, model
     done = threading.Event()
 
     def keep_writing():
-        while not done.is_set():
+        while not done.wait(0.02):
             old.api.patch("/api/contacts/1", json={"name": uuid.uuid4().hex})
 
     (writer := threading.Thread(target=keep_writing)).start()
