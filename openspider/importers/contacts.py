@@ -1,0 +1,114 @@
+"""Stores a source's people. No role is raised, and nothing that is written here is overwritten."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from django.utils import timezone
+
+from openspider.importers.entries import Entry, Key, height, merged
+from openspider.importers.report import BATCH, Report, Step
+from security import changes, people
+from security.actors import Actor
+from security.models import Contact, Identity
+
+MAX_NAME, MAX_NOTES = 200, 10_000
+
+
+def step(entries: list[Entry], report: Report) -> Step:
+    return partial(_store, merged(entries, report), report)
+
+
+def known(keys: Iterable[Key]) -> dict[Key, Contact]:
+    """The stored contacts with these identities. A contact with several is one object."""
+    wanted = sorted({identifier for _, identifier in keys})
+    found: dict[Key, Contact] = {}
+    same: dict[int, Contact] = {}
+    for start in range(0, len(wanted), BATCH):
+        rows = Identity.objects.filter(identifier__in=wanted[start : start + BATCH])
+        for row in rows.select_related("contact").prefetch_related("contact__role"):
+            found[row.platform, row.identifier] = same.setdefault(row.contact_id, row.contact)
+    return found
+
+
+def _store(entries: list[Entry], report: Report, actor: Actor) -> None:
+    for batch in report.batches("Storing contacts", entries):
+        stored, new = known(key for entry in batch for key in entry.keys), []
+        for entry in batch:
+            if contacts := list(dict.fromkeys(stored[key] for key in entry.keys if key in stored)):
+                _reconcile(actor, entry, contacts, [key for key in entry.keys if key not in stored], report)
+            elif not (entry.owner and _became_owner(actor, entry, report)):
+                new.append(entry)
+        _create(actor, new, report)
+
+
+def _create(actor: Actor, entries: Sequence[Entry], report: Report) -> None:
+    rows = [
+        Contact(role=entry.role, created_at=entry.since or timezone.now(), **_texts(entry, report)) for entry in entries
+    ]
+    changes.create_all(actor, rows)
+    pairs = zip(rows, entries, strict=True)
+    changes.create_all(actor, [Identity(contact=row, platform=p, identifier=i) for row, e in pairs for p, i in e.keys])
+    report.added["contacts"] += len(rows)
+
+
+def _texts(entry: Entry, report: Report) -> dict[str, str]:
+    if len(entry.name) > MAX_NAME or len(entry.notes) > MAX_NOTES:
+        report.change(entry.where, f"A name is cut at {MAX_NAME} characters, and notes at {MAX_NOTES:,}.")
+    return {"name": str(entry)[:MAX_NAME], "notes": entry.notes[:MAX_NOTES], "time_zone": entry.time_zone}
+
+
+def _became_owner(actor: Actor, entry: Entry, report: Report) -> bool:
+    """The source's owner is ours, unless ours is already known on that platform as someone else."""
+    owner = Contact.owner()
+    if entry.role != owner.role:
+        return False
+    if owner.identities.filter(platform=entry.keys[0][0]).exists():
+        entry.role = entry.role if entry.role_given else Contact().role
+        report.lower(entry.where, f"{entry} is {entry.role}, not the owner, who has another number here.")
+        return False
+    for key in entry.keys:
+        people.link(actor, owner, *key)
+    if entry.name and owner.name == "Owner":
+        changes.update(actor, owner, name=entry.name[:MAX_NAME])
+    report.change(entry.where, f"{entry.keys[0][1]} is the owner's number, since it comes first.")
+    report.updated["contacts"] += 1
+    return True
+
+
+def _reconcile(actor: Actor, entry: Entry, contacts: list[Contact], unknown: list[Key], report: Report) -> None:
+    touched = [_update(actor, entry, contact, report) for contact in contacts]
+    contact = min(contacts, key=lambda one: height(one.role))
+    # A new identity gets the contact's role, memory and files, so the source must itself grant that much.
+    granted = height(contact.role) <= height(entry.role) and (entry.owner or not contact.is_owner)
+    for key in unknown:
+        if granted:
+            people.link(actor, contact, *key)
+            report.change(entry.where, f"{key[1]} is added to {contact}, who is {contact.role}.")
+        else:
+            report.skip(entry.where, f"{key[1]} would speak as {contact}, who is {contact.role}; add it on their page.")
+    (report.updated if any(touched) or (granted and unknown) else report.unchanged)["contacts"] += 1
+
+
+def _update(actor: Actor, entry: Entry, contact: Contact, report: Report) -> bool:
+    values: dict[str, object] = {}
+    if not contact.listed:  # Only ever heard as a stranger, so nobody chose their role.
+        values = {"listed": True, "role": entry.role if entry.role_given else contact.role}
+    elif entry.role_given and entry.role != contact.role:
+        if contact.is_owner:
+            report.skip(entry.where, f"{contact} is the owner, who is always an admin.")
+        elif height(entry.role) < height(contact.role):
+            report.lower(entry.where, f"{contact} was {contact.role} here, and is now {entry.role}.")
+            values["role"] = entry.role
+        else:
+            report.lower(entry.where, f"{contact} stays {contact.role}: an import raises nobody to {entry.role}.")
+    nameless = contact.name in (identifier for _, identifier in entry.keys)
+    for name, value in _texts(entry, report).items():
+        held = getattr(contact, name)
+        if getattr(entry, name) and value.split() != held.split():
+            if not held or (name == "name" and nameless):
+                values[name] = value
+            else:
+                report.skip(entry.where, f"{contact} keeps the {name.replace('_', ' ')} that they have here.")
+    if values:
+        changes.update(actor, contact, **values)
+    return bool(values)

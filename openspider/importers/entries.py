@@ -1,0 +1,106 @@
+"""People as a source lists them, and what its repeats and conflicts come to. Nothing here touches the database."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from openspider.importers.report import Report
+from security.errors import TooLarge
+from security.models import Role
+
+MAX_ENTRIES = 50_000
+
+Key = tuple[str, str]  # A platform and a canonical identifier.
+
+
+@dataclass
+class Entry:
+    where: str
+    keys: list[Key]
+    role: Role
+    role_given: bool = True  # If not, the role is guest, and a known person keeps theirs.
+    name: str = ""
+    notes: str = ""
+    time_zone: str = ""
+    since: datetime | None = None
+    owner: bool = False
+    same_person: str = ""  # Entries with the same mark are one person.
+
+    def __str__(self) -> str:
+        return self.name or self.keys[0][1]
+
+
+def height(role: Role) -> tuple[bool, bool, int]:
+    """Ranks can be edited, so trust counts first."""
+    return not role.is_banned, role.is_trusted, role.rank
+
+
+def check_count(name: str, count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise TooLarge(f"{name} has more than the {MAX_ENTRIES:,} entries that one import takes.")
+
+
+def merged(entries: list[Entry], report: Report) -> list[Entry]:
+    """One entry for each person, and each identity in only one.
+
+    A name alone joins nobody, and neither does a shared landline: one contact has one memory and one workspace.
+    """
+    entries = _joined(entries, [[entry.same_person] if entry.same_person else [] for entry in entries], report)
+    marks = [[frozenset(e.keys), *((e.name.casefold(), key) for key in e.keys if e.name)] for e in entries]
+    entries = _joined(entries, marks, report)
+    claims = defaultdict(list)
+    for entry in entries:
+        for key in entry.keys:
+            claims[key].append(entry)
+    shared = {key: claimants for key, claimants in claims.items() if len(claimants) > 1}
+    apart = [_apart(key, claimants, report) for key, claimants in shared.items()]
+    for entry in entries:
+        entry.keys = [key for key in entry.keys if key not in shared]
+    return [entry for entry in entries if entry.keys] + apart
+
+
+def _joined(entries: list[Entry], marks: list[list], report: Report) -> list[Entry]:
+    """Fold together the entries that are connected through any of their marks."""
+    holders = defaultdict(list)
+    for index, own in enumerate(marks):
+        for mark in own:
+            holders[mark].append(index)
+    seen, joined = set(), []
+    for first in range(len(entries)):
+        group, waiting = [], [first]
+        while waiting:
+            if (index := waiting.pop()) not in seen:
+                seen.add(index)
+                group.append(index)
+                waiting += [other for mark in marks[index] for other in holders.pop(mark, ())]
+        if group:
+            joined.append(_folded([entries[index] for index in sorted(group)], report))
+    return joined
+
+
+def _folded(group: list[Entry], report: Report) -> Entry:
+    if len(group) == 1:
+        return group[0]
+    texts = {name: next(filter(None, (getattr(e, name) for e in group)), "") for name in ("name", "time_zone")}
+    entry = replace(_lowest(group, report), where=group[0].where, owner=any(e.owner for e in group), **texts)
+    entry.keys = list(dict.fromkeys(key for one in group for key in one.keys))
+    entry.notes = "\n".join(dict.fromkeys(one.notes for one in group if one.notes))
+    for one in group[1:]:
+        if one.name and one.name.casefold() != entry.name.casefold():
+            report.change(one.where, f"{one} is the same contact as {entry} ({entry.where}).")
+    return entry
+
+
+def _apart(key: Key, claimants: list[Entry], report: Report) -> Entry:
+    lowest = _lowest(claimants, report)
+    name = " / ".join(dict.fromkeys(one.name for one in claimants[:5] if one.name))
+    report.change(claimants[0].where, f"{key[1]} is listed for several people, so it is a contact of its own.")
+    return Entry(lowest.where, [key], lowest.role, lowest.role_given, name)
+
+
+def _lowest(group: list[Entry], report: Report) -> Entry:
+    lowest = min(group, key=lambda entry: (height(entry.role), not entry.role_given))
+    for one in group:
+        if one.role != lowest.role:
+            report.lower(one.where, f"{one} is {lowest.role}, not {one.role}, because of {lowest.where}.")
+    return lowest

@@ -1,0 +1,69 @@
+"""Reads a source's files. Nothing here opens one for writing."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import orjson
+
+from security import nesting
+from security.errors import Refusal, TooLarge
+
+T = TypeVar("T")
+
+MAX_BYTES = 100 * 2**20
+MAX_HISTORY = 100_000  # Audit rows or model calls. The newest are taken.
+
+
+def content(path: Path, limit: int = MAX_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > limit:
+        raise TooLarge(f"{path.name} is larger than the {limit // 2**20} MiB that can be imported.")
+    return data
+
+
+def decoded(name: str, data: bytes) -> str:
+    try:
+        if b"\0" not in data:
+            return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        pass
+    raise Refusal(f"{name} is not UTF-8 text; save it as UTF-8 (from a spreadsheet, as 'CSV UTF-8').")
+
+
+def text(path: Path) -> str:
+    """Empty if there is no such file."""
+    return decoded(path.name, content(path)).replace("\r\n", "\n") if path.exists() else ""
+
+
+def json(path: Path, shape: type[T]) -> T:
+    """The file's list or object, which is empty if there is no such file."""
+    name = f"{path.parent.name}/{path.name}"
+    try:
+        value = orjson.loads(written) if (written := text(path)).strip() else shape()
+    except orjson.JSONDecodeError as error:
+        raise Refusal(f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
+    if not isinstance(value, shape) or not nesting.within(value):
+        wanted = "list" if shape is list else "object"
+        raise Refusal(f"{name} must hold one JSON {wanted}, nested at most {nesting.MAX_DEPTH} deep.")
+    return value
+
+
+def word(value: Any) -> str:
+    """A loosely typed value as text. A float is not taken, since it may have lost digits."""
+    return str(value).replace("\0", "").strip() if type(value) in (str, int) else ""
+
+
+def instant(value: Any) -> datetime:
+    """From epoch milliseconds or ISO text, which is UTC unless it says otherwise."""
+    try:
+        if isinstance(value, int | float) or word(value).isdigit():
+            return datetime.fromtimestamp(float(value) / 1000, UTC)
+        found = datetime.fromisoformat(word(value))
+        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        raise Refusal(f"{str(value)[:40]!r} is not a time.") from None

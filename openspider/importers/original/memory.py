@@ -1,0 +1,60 @@
+"""memory.md and each agent's USER.md. They are about the owner, so they become the owner's private notes."""
+
+import re
+import textwrap
+from functools import partial
+from pathlib import Path
+
+from django.utils.text import slugify
+
+from agents import memory, pillars
+from agents.models import Agent
+from openspider.importers import files
+from openspider.importers.original import personas
+from openspider.importers.report import Report, Step
+from security import changes
+from security.actors import Actor
+
+LENGTH = 1000  # Of a note: short enough for several to fit in a prompt.
+
+
+def read(workspace: Path, report: Report) -> Step:
+    about = {folder.name: files.text(folder / "USER.md").strip() for folder in personas.folders(workspace)}
+    return partial(_store, _pieces(files.text(workspace / "memory.md")), about, report)
+
+
+def _pieces(text: str) -> list[str]:
+    """A note for each section, and several for a long one, so that `recall` finds what belongs together."""
+    pieces = []
+    for section in re.split(r"\n(?=#+ )", text):
+        lines, room = list[str](), LENGTH
+        for line in section.splitlines():
+            for part in [line] if len(line) <= LENGTH else textwrap.wrap(line, LENGTH):
+                if len(part) > room:
+                    pieces.append("\n".join(lines).strip())
+                    lines, room = [], LENGTH
+                lines.append(part)
+                room -= len(part) + 1
+        pieces.append("\n".join(lines).strip())
+    return [piece for piece in dict.fromkeys(pieces) if piece and not re.fullmatch(r"#+ .*", piece)]
+
+
+def _store(pieces: list[str], about: dict[str, str], report: Report, actor: Actor) -> None:
+    notes = pillars.notes_of(actor)
+    for name, text in about.items():
+        agent = Agent.named(slugify(name)) or Agent(slug=slugify(name))
+        with report.skipping(where := f"agents/{name}/USER.md"):
+            if held := pillars.shown(agent, notes)["userContext"]:
+                report.unchanged["notes"] += 1
+                if text and held != text:
+                    report.skip(where, "The note that this agent has here about you is kept.")
+            elif text:
+                pillars.set_user_context(actor, agent, text)
+                report.added["notes"] += 1
+    written = {note.text for note in notes}
+    report.unchanged["notes"] += len(written.intersection(pieces))
+    with report.skipping("memory.md"):
+        for piece in pieces:
+            if piece not in written:
+                changes.note(actor, "create", memory.add(actor.person.pk, None, piece))
+                report.added["notes"] += 1

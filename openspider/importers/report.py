@@ -1,0 +1,101 @@
+"""What an import did, and the one transaction in which it does it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from security.actors import Actor
+from security.audit.log import record
+from security.errors import Refusal, sentence
+
+T = TypeVar("T")
+
+BATCH = 1000
+
+# A reader does all that is slow, and returns the steps that write. Those hold up the gateway while they run.
+Step = Callable[[Actor], None]
+
+
+@dataclass
+class Report:
+    source: str
+    dry_run: bool = False
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None
+
+    added: Counter[str] = field(default_factory=Counter)
+    updated: Counter[str] = field(default_factory=Counter)
+    unchanged: Counter[str] = field(default_factory=Counter)
+    # Each remark is where it stands in the source, and a sentence. None may quote a key.
+    lowered: list[tuple[str, str]] = field(default_factory=list)
+    changed: list[tuple[str, str]] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+
+    def lower(self, where: str, message: str) -> None:
+        self.lowered.append((where, message))
+
+    def change(self, where: str, message: str) -> None:
+        self.changed.append((where, message))
+
+    def skip(self, where: str, message: str) -> None:
+        self.skipped.append((where, message))
+
+    @contextmanager
+    def skipping(self, where: str) -> Iterator[None]:
+        """An entry that we would refuse from anyone is left out, and named. What it wrote must undo itself."""
+        lowered, changed = len(self.lowered), len(self.changed)
+        try:
+            yield
+        except (Refusal, ValidationError) as error:
+            del self.lowered[lowered:], self.changed[changed:]
+            self.skip(where, sentence(error))
+
+    def batches(self, stage: str, items: Sequence[T]) -> Iterator[Sequence[T]]:
+        for start in range(0, len(items), BATCH):
+            yield items[start : start + BATCH]
+            self.progress(stage, min(start + BATCH, len(items)), len(items))
+
+    def each(self, stage: str, items: Sequence[T]) -> Iterator[T]:
+        return (item for batch in self.batches(stage, items) for item in batch)
+
+    def apply(self, actor: Actor, steps: Sequence[Step]) -> None:
+        """A dry run makes the same writes and rolls them back, so it meets every refusal that the real one would."""
+        with transaction.atomic():
+            for step in steps:
+                step(actor)
+            if self.added.total() or self.updated.total():
+                detail = {"via": actor.via, "added": dict(+self.added), "updated": dict(+self.updated)}
+                record("import", person_id=actor.person.pk, target=f"source:{self.source}", detail=detail)
+            transaction.set_rollback(self.dry_run)
+
+    @property
+    def totals(self) -> list[str]:
+        verbs = ("Would add", "Would update") if self.dry_run else ("Added", "Updated")
+        counts = zip((*verbs, "Already here"), (+self.added, +self.updated, +self.unchanged), strict=True)
+        return [f"{verb}: {', '.join(_amount(*pair) for pair in kinds.items())}." for verb, kinds in counts if kinds]
+
+    @property
+    def remarks(self) -> dict[str, list[tuple[str, str]]]:
+        kinds = {"Lowered": self.lowered, "Changed": self.changed, "Not taken": self.skipped}
+        return {title: remarks for title, remarks in kinds.items() if remarks}
+
+    def as_text(self) -> str:
+        lines = self.totals or ["There is nothing to import."]
+        for title, remarks in self.remarks.items():
+            lines += ["", f"{title}:", *(f"  {where}: {message}" for where, message in remarks)]
+        return "\n".join([*lines, "", "This was a dry run: nothing was changed."] if self.dry_run else lines)
+
+    def as_data(self) -> dict[str, Any]:
+        data: dict[str, Any] = {"source": self.source, "dryRun": self.dry_run}
+        data |= {name: dict(+getattr(self, name)) for name in ("added", "updated", "unchanged")}
+        for name in ("lowered", "changed", "skipped"):
+            data[name] = [{"where": where, "message": message} for where, message in getattr(self, name)]
+        return data
+
+
+def _amount(kind: str, count: int) -> str:
+    return f"{count:,} {kind.removesuffix('s') if count == 1 else kind}"
