@@ -1,0 +1,49 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client
+
+from openspider import accounts
+from security.actors import Actor
+from security.models import AuditEntry
+
+PAGE = "/admin/contact-files/"
+ROWS = "name,platform,identifier,role\n<b>Al</b>,whatsapp,+447700900123,partner\n"
+
+
+def browser(level=""):
+    user = accounts.create(Actor.owner(), level, level, None) if level else accounts.owner_account()
+    (client := Client()).force_login(user, "django.contrib.auth.backends.ModelBackend")
+    return client
+
+
+def upload(client, rows=ROWS, do="import"):
+    return client.post(PAGE, {"file": SimpleUploadedFile("people.csv", rows.encode()), "do": do})
+
+
+def test_a_preview_changes_nothing_until_it_is_confirmed(listed):
+    client = browser()
+    preview = upload(client, ROWS + "<b>Al</b>,whatsapp,447700900123,admin", "preview")
+    assert "Would add: 1 contact." in preview.text and "&lt;b&gt;Al&lt;/b&gt; is partner" in preview.text
+    assert "too old" in client.post(PAGE, {"previewed": "forged", "do": "import"}).text
+    assert listed() == {}
+    client.post(PAGE, {"previewed": preview.context["previewed"], "do": "import"})
+    assert listed() == {"+447700900123": ("<b>Al</b>", "partner")}
+    assert "<b>Al</b>,whatsapp,'+447700900123,partner" in client.post(f"{PAGE}export/").text
+    assert AuditEntry.objects.filter(action="contact.export").count() == 1
+
+
+def test_faults_are_shown_by_row(listed):
+    assert "people.csv, row 3: A spreadsheet shortened" in upload(browser(), ROWS + "Bo,whatsapp,4.477E+11,").text
+    assert listed() == {}
+
+
+@pytest.mark.parametrize(
+    ("level", "role", "taken"), [("operator", "guest", True), ("operator", "partner", False), ("auditor", "guest", False)]
+)
+def test_an_import_can_do_only_what_its_user_can(listed, level, role, taken):
+    upload(browser(level), ROWS.replace("partner", role))
+    assert bool(listed()) == taken
+
+
+def test_a_visitor_gets_no_export(home):
+    assert "/login/" in Client().post(f"{PAGE}export/")["Location"]
