@@ -32,6 +32,7 @@ HEADINGS = {
     **{name: f"{name}(id|number|no)?" for name in PLATFORMS if name != "email"},
 }
 IDENTIFYING = ("identifier", "phone", *PLATFORMS)
+_DATA = re.compile(r"@|[0-9](\W{0,2}[0-9]){5}")  # A person's row can hold the word whatsapp too.
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,12 @@ def table(name: str, text: str) -> Table:
     for separator in SEPARATORS:
         with suppress(Refusal):
             for number, cells in islice(_rows(name, text, separator, strict=False), TITLE_ROWS):
-                if not set(meanings := _meanings(cells)).isdisjoint(IDENTIFYING):
+                if not (set(meanings := _meanings(cells)).isdisjoint(IDENTIFYING) or any(map(_DATA.search, cells))):
                     candidates.append((-sum(map(bool, meanings)), number, separator, cells, meanings))
     if not candidates:
         raise Refusal(f"{name} has no header row with an identifier column; use name, platform, identifier, role.")
     _, header, separator, headings, meanings = min(candidates)
-    for meaning in set(meanings) - {"", *IDENTIFYING}:
+    for meaning in set(meanings) - {"", "notes", *IDENTIFYING}:
         if meanings.count(meaning) > 1:
             raise Refusal(f"{name}, row {header}: more than one column holds the {meaning.replace('_', ' ')}.")
     rows = _rows(name, text, separator, strict=True)

@@ -101,6 +101,8 @@ def _update(actor: Actor, entry: Entry, contact: Contact, report: Report) -> boo
             values["role"] = entry.role
         else:
             report.lower(entry.where, f"{contact} stays {contact.role}: an import raises nobody to {entry.role}.")
+    if entry.owner and not (entry.role_given or contact.is_admin):
+        report.lower(entry.where, f"{contact} stays {contact.role}, and is not made the owner.")
     nameless = contact.name in (identifier for _, identifier in entry.keys)
     for name, value in _texts(entry, report).items():
         held = getattr(contact, name)

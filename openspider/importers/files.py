@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 MAX_BYTES = 100 * 2**20
 MAX_HISTORY = 100_000  # Audit rows or model calls. The newest are taken.
+AS_UTF8 = "save the file as UTF-8 (from a spreadsheet, as 'CSV UTF-8')"
 
 
 def content(path: Path, limit: int = MAX_BYTES) -> bytes:
@@ -28,16 +29,19 @@ def content(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 def decoded(name: str, data: bytes) -> str:
     try:
-        if b"\0" not in data:
-            return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        pass
-    raise Refusal(f"{name} is not UTF-8 text; save it as UTF-8 (from a spreadsheet, as 'CSV UTF-8').")
+        written = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{name}, line {line}: this is not UTF-8 text; {AS_UTF8}.") from None
+    if "\0" in written:
+        line = written.count("\n", 0, written.index("\0")) + 1
+        raise Refusal(f"{name}, line {line}: this holds a NUL character, so it is not UTF-8 text; {AS_UTF8}.")
+    return written
 
 
 def text(path: Path) -> str:
     """Empty if there is no such file."""
-    return decoded(path.name, content(path)).replace("\r\n", "\n") if path.exists() else ""
+    return decoded(path.name, content(path)).replace("\r\n", "\n").replace("\r", "\n") if path.exists() else ""
 
 
 def json(path: Path, shape: type[T]) -> T:

@@ -65,7 +65,7 @@ def read(name: str, text: str, country: str, report: Report, faults: list[str]) 
     entries = []
     for number, row in report.each("Reading rows", rows):
         where, cells = f"{name}, row {number}", Cells(list)
-        if row[0].startswith("#") and not any(row[1:]):
+        if row[0].startswith(("#", "```")) and not any(row[1:]):
             continue
         for meaning, cell in zip(table.meanings, row, strict=False):
             cells[meaning] += [cell] if cell else []
@@ -85,10 +85,10 @@ def read(name: str, text: str, country: str, report: Report, faults: list[str]) 
 
 def _entry(where: str, keys: list[Key], cells: Cells, role_of: Callable[[str], Role]) -> Entry:
     def value(meaning: str) -> str:
-        return _unprotected("".join(cells[meaning]))
+        return "\n".join(map(_unprotected, cells[meaning]))
 
     entry = Entry(where, keys, role_of(value("role") or GUEST), bool(value("role")))
-    entry.name = value("name") or f"{value('first')} {value('last')}".strip()
+    entry.name = (value("name") or f"{value('first')} {value('last')}".strip()).replace("\xa0", " ")
     entry.notes, entry.time_zone, entry.same_person = value("notes"), value("time_zone"), value("same_person")
     if len(entry.name) > MAX_NAME or len(entry.notes) > MAX_NOTES:
         raise Refusal(f"A name can have {MAX_NAME} characters, and notes {MAX_NOTES:,}.")

@@ -53,6 +53,8 @@ def _store(lists: dict[str, list[Any]], settings: Settings, report: Report, acto
                     continue
                 data = _known(given, COMMON | known, where, report) | {"id": slug}
                 data["status"] = "enabled" if word(given.get("status")).lower() in ("", "enabled") else "disabled"
+                title = "description" if model is Job else "name"
+                data[title] = word(data.get(title)) or slug
                 for field in data.keys() & {"model", "modelOverride"}:
                     data[field] = settings.model(data[field], where, report)
                 save(actor, data, given, where, report)

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from dotenv import dotenv_values
 
 from agents.models.connections import ModelConnection
-from agents.providers import connections, names
+from agents.providers import choice, connections, names
 from openspider.importers import files
 from openspider.importers.report import Report, Step
 from security import environment, secrets
@@ -44,7 +44,7 @@ class Settings:
     def __init__(self, path: Path) -> None:
         found = dotenv_values(stream=io.StringIO(files.text(path)), interpolate=False)
         self.values = {name.upper(): value.strip() for name, value in found.items() if value and value.strip()}
-        self.default = self.values.get("DEFAULT_PROVIDER", "").lower()
+        self.default = self.values.get("DEFAULT_PROVIDER", "ollama" if self.values else "").lower()
         self.rows = {name: row for name, provider in PROVIDERS.items() if (row := self._connection(name, provider))}
 
     def _connection(self, name: str, provider: Provider) -> ModelConnection | None:
@@ -92,7 +92,8 @@ class Settings:
                 if name == self.default and chosen:
                     report.change(where, f"{row.model} is not made the default, since there is one here.")
         if self.default and self.default not in self.rows:
-            report.skip(".env, DEFAULT_PROVIDER", "It is unknown or not set up; choose one under Model connections.")
+            instead = f"The default is {choice.describe_default()}." if self.rows or chosen else choice.NO_MODEL
+            report.skip(".env, DEFAULT_PROVIDER", f"This provider is unknown, or has no model or key. {instead}")
         self._store_rest(actor, report)
 
     def _store_rest(self, actor: Actor, report: Report) -> None:

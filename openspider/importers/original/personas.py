@@ -65,7 +65,8 @@ def _store(found: dict[str, tuple[str, dict[str, Any]]], report: Report, actor: 
                 # There, long results were not paged, and the manager had all of the memory in its prompt.
                 fields["allowed_tools"] = sorted({*tools, "read_more", *(["recall"] if slug == DEFAULT_AGENT else [])})
             if stored is None:
-                changes.save(actor, Agent(slug=slug, **{"name": slug.title(), **fields}))
+                delegates = ["*"] if "delegate_task" in (tools or ()) else []
+                changes.save(actor, Agent(slug=slug, delegates=delegates, **{"name": slug.title(), **fields}))
                 report.added["agents"] += 1
                 if "allowed_tools" not in fields:
                     report.lower(where, "It lists no tools, so it has none.")

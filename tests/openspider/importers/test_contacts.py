@@ -48,6 +48,8 @@ def test_a_dry_run_and_a_repeat_change_nothing(take, listed, everything):
         *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", ",,\n,,,\n")),
         *(start + CLEAN for start in ("\ufeff", "sep=,\n", "Contacts, by phone\n\n", "Phone\n")),
         CLEAN + HEADER,
+        f"```csv\n{CLEAN}# Checked\n```",
+        CLEAN.replace("role", "role,Notes,Comment,Birthday"),
         CLEAN.replace(HEADER, "Full Name,Channel,User ID,Trust level\n").replace("whatsapp", "WhatsApp"),
         "\n".join(",".join(reversed(line.split(","))) for line in CLEAN.splitlines()),
         "Name,Mobile,Telegram ID,E-mail,Role\nZoë,00447700900123,,,Trusted\nBen,,52113409,,\nCy,,,CY@example.org,banned",
@@ -92,7 +94,7 @@ def test_one_bad_row_is_named_and_stops_all(take, listed, row, cause):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.encode("cp1252"), "line 2: this is not UTF-8"),
         (CLEAN.replace("ë", "e").encode("utf-16-le"), "not UTF-8"),
         (CLEAN.removeprefix(HEADER), "no header row"),
         ("", "no header row"),
@@ -123,7 +125,12 @@ def test_of_two_spellings_the_lower_role_wins(take, listed, said, order):
 
 @pytest.mark.parametrize(
     ("here", "there", "after"),
-    [("guest", "admin", "guest"), ("banned", "guest", "banned"), ("partner", "friend", "friend"), ("admin", "", "admin")],
+    [
+        ("guest", "admin", "guest"),
+        ("banned", "guest", "banned"),
+        ("partner", "friend", "friend"),
+        ("admin", "", "admin"),
+    ],
 )
 def test_a_known_person_is_never_raised(take, listed, here, there, after):
     add("+447700900123", here)

@@ -161,10 +161,19 @@ def test_jobs_keep_their_rhythm_up_to_the_cap(take, settings, said):
 def test_keys_are_stored_and_never_shown(take, everything, caplog):
     report = take()
     [default] = choice.endpoints("", "")
-    assert (default.name, default.url, default.key) == ("deepseek-chat", "https://api.deepseek.com/v1", "canary-deepseek")
+    assert (default.name, default.url, default.key) == (
+        "deepseek-chat",
+        "https://api.deepseek.com/v1",
+        "canary-deepseek",
+    )
     assert choice.endpoints("openai:gpt-4o", "")[0].key == "canary-openai"
     assert Secret.objects.get(name="TAVILY_API_KEY").hosts == [] and keys.authenticate("canary-dashboard") is None
     assert "canary" not in f"{report} {caplog.text} {everything() | {'Secret': None}}".lower()
+
+
+def test_a_default_provider_that_we_lack_is_reported_with_what_answers_instead(take, said):
+    report = take(files={"../.env": ENV.replace("=deepseek", "=nvidia-1"), "memory.md": "Hello"})
+    assert "The default is openai:gpt-4o" in said(report, "skipped")
 
 
 def test_usage_is_priced_where_it_can_be(take, said):

@@ -38,7 +38,8 @@ def test_faults_are_shown_by_row(listed):
 
 
 @pytest.mark.parametrize(
-    ("level", "role", "taken"), [("operator", "guest", True), ("operator", "partner", False), ("auditor", "guest", False)]
+    ("level", "role", "taken"),
+    [("operator", "guest", True), ("operator", "partner", False), ("auditor", "guest", False)],
 )
 def test_an_import_can_do_only_what_its_user_can(listed, level, role, taken):
     upload(browser(level), ROWS.replace("partner", role))
