@@ -29,22 +29,21 @@ def address_book(folder: Path, count: int) -> Path:
 def take(server: OpenSpider, home: Path, path: Path) -> None:
     command, count = [server.program, "import", "contacts", str(path), "--json"], int(path.stem)
     done = subprocess.run(command, env=server.env | {"OPENSPIDER_HOME": str(home)}, capture_output=True, text=True)
-    check(done.returncode == 0 and json.loads(done.stdout)["added"] == {"contacts": count}, done)
+    check(done.returncode == 0 and json.loads(done.stdout)["added"].get("contacts", 0) == count, done)
     check(count < LARGE or f"{LARGE // 2:,} of {LARGE:,}" in done.stderr, done.stderr)
 
 
 def fresh_ms(server: OpenSpider, path: Path) -> float:
     with tempfile.TemporaryDirectory() as home:
-        shutil.copytree(server.home / "state", home, dirs_exist_ok=True)
+        shutil.copytree(server.home / "template", home, dirs_exist_ok=True)
         return milliseconds(partial(take, server, Path(home), path))
 
 
 def main() -> None:
     with StubModel() as model, OpenSpider(model) as server:
         books = {count: address_book(server.home, count) for count in (1, SMALL, LARGE)}
-        server.stop()
+        take(server, server.home / "template", address_book(server.home, 0))
         ms = alternate({count: partial(fresh_ms, server, path) for count, path in books.items()})
-        server.start()
         server.plain_turn()
         with ThreadPoolExecutor() as pool:
             importing, longest = pool.submit(take, server, server.home / "state", books[LARGE]), 0.0

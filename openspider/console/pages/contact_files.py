@@ -28,14 +28,13 @@ class Upload(forms.Form):
 
 @page("contact-files/", "contact_files", "Import and export", "People", 70, may("view", Contact))
 def contact_files(request: Any) -> HttpResponse:
-    actor, context = actor_of(request), {"form": Upload()}
+    context: dict[str, Any] = {"form": Upload(), "can_import": actor_of(request).can("create", Contact)}
     if request.method == "POST":
         try:
             context |= _imported(request)
         except Refusal as error:
             context |= {"faults": str(error).splitlines(), "form": Upload(initial=request.POST.dict())}
-    can_import = actor.can("create", Contact)
-    return show(request, "console/contact_files.html", "Import and export contacts", can_import=can_import, **context)
+    return show(request, "console/contact_files.html", "Import and export contacts", **context)
 
 
 def _imported(request: Any) -> dict[str, Any]:

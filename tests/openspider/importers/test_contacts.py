@@ -52,7 +52,7 @@ def test_a_dry_run_and_a_repeat_change_nothing(take, listed, everything):
         CLEAN.replace("role", "role,Notes,Comment,Birthday"),
         CLEAN.replace(HEADER, "Full Name,Channel,User ID,Trust level\n").replace("whatsapp", "WhatsApp"),
         "\n".join(",".join(reversed(line.split(","))) for line in CLEAN.splitlines()),
-        "Name,Mobile,Telegram ID,E-mail,Role\nZoë,00447700900123,,,Trusted\nBen,,52113409,,\nCy,,,CY@example.org,banned",
+        "Name,Mobile,Telegram,E-mail,Role\nZoë,00447700900123,,,Trusted\nBen,,52113409,,\nCy,,,CY@example.org,banned",
         *(
             CLEAN.replace("+447700900123", number)
             for number in ("447700900123", "447700900123.0", '"447,700,900,123"', "'+44 7700 900123", '="447700900123"')

@@ -99,7 +99,10 @@ def test_people_and_groups_gain_nothing(take, listed, said):
     report = take()
     al, unnamed = ("Al", "admin"), ("+447700900122", "guest")
     assert listed() == {
-        **{"+447700900121": al, "9001@lid": al, "+447700900122": unnamed, "9002@lid": unnamed},
+        "+447700900121": al,
+        "9001@lid": al,
+        "+447700900122": unnamed,
+        "9002@lid": unnamed,
         "+447700900123": ("Cy", "admin"),
     }
     assert people.find("whatsapp", "9001@lid").contact.is_owner

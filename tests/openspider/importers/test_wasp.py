@@ -13,7 +13,8 @@ DATABASE = """
 PRAGMA journal_mode=WAL;
 CREATE TABLE contacts (id INTEGER PRIMARY KEY, identifier, platform, name, trust, added_at, notes);
 CREATE TABLE audit_log (id INTEGER PRIMARY KEY, timestamp, identifier, platform, decision, reason);
-CREATE TABLE quarantine (id INTEGER PRIMARY KEY, identifier, platform, message_preview, full_message, timestamp, reviewed);
+CREATE TABLE quarantine (id INTEGER PRIMARY KEY,
+  identifier, platform, message_preview, full_message, timestamp, reviewed);
 INSERT INTO contacts (identifier, platform, name, trust, added_at, notes) VALUES
   ('+447700900121', 'whatsapp', 'Al', 'sovereign', '2025-01-02 03:04:05', 'me'),
   ('+447700900122', 'whatsapp', 'Bo', 'trusted', NULL, NULL),
