@@ -16,6 +16,8 @@ def read(name: str, data: bytes, country: str, report: Report) -> list[Step]:
     entries = reader.read(name, text, numbers.region(country), report, faults)
     if len(faults) > FAULTS_SHOWN:
         faults[FAULTS_SHOWN:] = [f"There are {len(faults) - FAULTS_SHOWN:,} more faults."]
+    if any(numbers.NO_CODE in fault for fault in faults):
+        faults.append("If the numbers without a code are all from one country, give that (--country GB).")
     if faults:
         raise Refusal("\n".join(faults))
     return [contacts.step(entries, report)]

@@ -49,6 +49,7 @@ def _create(actor: Actor, entries: Sequence[Entry], report: Report) -> None:
     pairs = zip(rows, entries, strict=True)
     changes.create_all(actor, [Identity(contact=row, platform=p, identifier=i) for row, e in pairs for p, i in e.keys])
     report.added["contacts"] += len(rows)
+    report.roles.update(entry.role.name for entry in entries)
 
 
 def _texts(entry: Entry, report: Report) -> dict[str, str]:

@@ -12,6 +12,7 @@ from security.errors import Refusal
 _WITHOUT_PREFIX = re.compile(r"(?!\(?00)[0-9(][0-9\s()./\u2010-\u2015-]{6,30}")
 _NORTH_AMERICAN = re.compile(r"\(?[0-9]{3}\)?\W+[0-9]{3}\W+[0-9]{4}")
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+NO_CODE = "has no country code"
 _AS_TEXT = "format the column as text and enter it again"
 
 
@@ -67,7 +68,7 @@ def _placed(text: str, country: str, dialled: bool) -> str:
         return assigned.pop() if assigned else _e164(readings[0])
     if country:
         raise Refusal(f"{text!r} is not a whole phone number in {country}.")
-    raise NoCountry(f"{text!r} has no country code; write it as in +44 7700 900123, or give the country.")
+    raise NoCountry(f"{text!r} {NO_CODE}; write it as in +44 7700 900123.")
 
 
 def _possible(text: str, country: str) -> PhoneNumber | None:

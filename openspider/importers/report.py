@@ -30,6 +30,7 @@ class Report:
     added: Counter[str] = field(default_factory=Counter)
     updated: Counter[str] = field(default_factory=Counter)
     unchanged: Counter[str] = field(default_factory=Counter)
+    roles: Counter[str] = field(default_factory=Counter)  # Of the contacts that were added.
     # Each remark is where it stands in the source, and a sentence. None may quote a key.
     lowered: list[tuple[str, str]] = field(default_factory=list)
     changed: list[tuple[str, str]] = field(default_factory=list)
@@ -76,7 +77,9 @@ class Report:
     def totals(self) -> list[str]:
         verbs = ("Would add", "Would update") if self.dry_run else ("Added", "Updated")
         counts = zip((*verbs, "Already here"), (+self.added, +self.updated, +self.unchanged), strict=True)
-        return [f"{verb}: {', '.join(_amount(*pair) for pair in kinds.items())}." for verb, kinds in counts if kinds]
+        lines = [f"{verb}: {', '.join(_amount(*pair) for pair in kinds.items())}." for verb, kinds in counts if kinds]
+        roles = ", ".join(f"{count:,} {role}" for role, count in sorted(self.roles.items()))
+        return [*lines, f"Roles of the new contacts: {roles}."] if roles else lines
 
     @property
     def remarks(self) -> dict[str, list[tuple[str, str]]]:
@@ -91,7 +94,7 @@ class Report:
 
     def as_data(self) -> dict[str, Any]:
         data: dict[str, Any] = {"source": self.source, "dryRun": self.dry_run}
-        data |= {name: dict(+getattr(self, name)) for name in ("added", "updated", "unchanged")}
+        data |= {name: dict(+getattr(self, name)) for name in ("added", "updated", "unchanged", "roles")}
         for name in ("lowered", "changed", "skipped"):
             data[name] = [{"where": where, "message": message} for where, message in getattr(self, name)]
         return data

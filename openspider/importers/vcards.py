@@ -79,7 +79,7 @@ def _name(card: Card) -> str:
             parts = [part if isinstance(part, str) else " ".join(part) for part in splitFields(line.value)]
             names.append(" ".join([*parts[1:3], *parts[:1]]))
     names += [_text(line).strip(";") for line in card["ORG"]]
-    return next(filter(None, (" ".join(name.split()) for name in names)), "")
+    return next(filter(None, (" ".join(name.replace("\0", "").split()) for name in names)), "")
 
 
 def _text(line: ContentLine) -> str:

@@ -57,7 +57,7 @@ def _role(where: str, who: str, fields: dict[str, Any], report: Report) -> str:
     if written in (ADMIN, GUEST, BANNED, "blocked"):
         return written
     cause = f"{written[:40]!r} was not one of its roles" if written else "a missing role meant admin there"
-    report.lower(where, f"{who} is taken as a guest: {cause}.")
+    report.lower(where, f"This entry makes {who} only a guest: {cause}.")
     return GUEST if written else ""
 
 
@@ -83,7 +83,8 @@ def _add_lids(entries: list[Entry], direct: Listed, cached: dict[str, Any], repo
 
 
 def _store_groups(groups: Listed, config: dict[str, Any], report: Report, actor: Actor) -> None:
-    for where, fields in groups:
+    # Entries with no role go first, so that one of them wins over a second entry for the same group.
+    for where, fields in sorted(groups, key=lambda listed: bool(listed[1].get("role"))):
         with report.skipping(where):
             jid, name = identities.canonical_group(PLATFORM, word(fields.get("jid"))), word(fields.get("name"))[:200]
             written = _role(where, name or jid, fields, report)
@@ -105,7 +106,7 @@ def _store_groups(groups: Listed, config: dict[str, Any], report: Report, actor:
 
 
 def _mode(written: Any) -> str:
-    return Group.Mode.LISTEN if word(written).lower() == "listen" else Group.Mode.MENTION
+    return Group.Mode.LISTEN if word(written).lower() in ("listen", "respond") else Group.Mode.MENTION
 
 
 def _store_policy(config: dict[str, Any], report: Report, actor: Actor) -> None:

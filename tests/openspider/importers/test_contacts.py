@@ -222,6 +222,7 @@ def test_the_real_command_shows_progress_beside_a_running_gateway(gateway, tmp_p
     rows = "".join(f"Person {n},whatsapp,+4477009{n:05},\n" for n in range(1500))
     (tmp_path / "many.csv").write_text(HEADER + rows)
     done = gateway.cli("import", "contacts", tmp_path / "many.csv")
-    assert done.stdout == "Added: 1,500 contacts.\n" and "Storing contacts: 1,000 of 1,500" in done.stderr
+    assert done.stdout == "Added: 1,500 contacts.\nRoles of the new contacts: 1,500 guest.\n"
+    assert "Storing contacts: 1,000 of 1,500" in done.stderr
     message = {"platform": "whatsapp", "sender": "447700901499", "id": "1", "text": "hi"}
     assert gateway.api.post("/api/messages", json=message).json()["decision"] == "limited"

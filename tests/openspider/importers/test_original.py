@@ -127,6 +127,20 @@ def test_the_first_entry_is_not_the_owner_if_it_is_also_a_guest(take, listed, en
     assert PlatformPolicy.objects.get().group_policy == "disabled"
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("lower", [{}, {"role": "guest"}])
+def test_a_group_that_is_listed_twice_has_the_lower_role(take, order, lower):
+    groups = [{"jid": "1203630001@g.us", "role": "admin"}, {"jid": "1203630001"} | lower][::order]
+    take(files={"whatsapp_config.json": {"allowedGroups": groups}})
+    assert Group.objects.get().role.name == "guest"
+
+
+def test_a_lid_that_two_numbers_claim_speaks_for_neither(take, listed):
+    direct = [{"number": "447700900121", "lid": "9001"}, {"number": "447700900122", "role": "guest"}]
+    take(files={"whatsapp_config.json": {"allowedDMs": direct}, "lid_cache.json": {"9001": "447700900122"}})
+    assert listed()["9001@lid"] == ("9001@lid", "guest")
+
+
 def test_what_is_about_the_owner_is_their_memory_and_in_no_persona(take, said):
     report = take()
     manager, chef = Agent.named("manager"), Agent.named("chef")
