@@ -11,6 +11,7 @@ from django.conf import settings
 from django.core import checks
 from django.utils import timezone
 
+from agents.browser import launch
 from agents.models import Agent
 from openspider.doctor import Findings, examination
 from security.audit import chain
@@ -30,6 +31,12 @@ def sandbox() -> Findings:
     for backend in sorted(set(Agent.objects.filter(enabled=True).values_list("sandbox", flat=True))):
         if found := probe.problem(backend):
             yield checks.Warning(f"The {backend} sandbox does not work.", found)
+
+
+@examination("The browser is ready")
+def browser() -> Findings:
+    if found := launch.problem():
+        yield checks.Info("The browser tool, which is optional, is not offered.", found)
 
 
 @examination("State files are private")

@@ -5,6 +5,7 @@ import pytest
 from django.core import checks
 from django.utils import timezone
 
+from agents.browser import launch
 from cron import actions
 from cron.models import Job
 from openspider import doctor
@@ -19,6 +20,7 @@ from tests.gateway import Gateway
 @pytest.fixture(autouse=True)
 def sound(home, monkeypatch):
     monkeypatch.setattr(probe, "problem", lambda backend: None)
+    monkeypatch.setattr(launch, "problem", lambda: None)
     record("backup.done")
 
 
@@ -91,6 +93,11 @@ def test_warnings(owner, console, settings, monkeypatch):
     monkeypatch.setattr(probe, "problem", lambda backend: "Install it.")
     expected = ["login_codes", "old_keys", "old_keys", "sandbox", "wide_roles"]
     assert sorted(found()) == [(name, "warning") for name in expected]
+
+
+def test_a_missing_browser_is_only_a_note(monkeypatch):
+    monkeypatch.setattr(launch, "problem", lambda: "Install it.")
+    assert found() == [("browser", "note")]
 
 
 def test_jobs_that_agents_made(friend):
