@@ -29,7 +29,7 @@ function register(api) {
       method: "POST",
       headers: { "Content-Type": "application/json", Authorization: `Bearer ${key}` },
       // Cutting a result can halve a character, which is not valid JSON.
-      body: JSON.stringify(body, (_, value) => (typeof value === "string" ? value.toWellFormed() : value)),
+      body: JSON.stringify(body, (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value)),
       signal: AbortSignal.timeout(TIMEOUT_MS),
       redirect: "error",
     });
