@@ -42,8 +42,12 @@ class Guard(OpenSpider):
             if audit_rows:
                 admitted = {"action": "'admit'", "verdict": "'allow'", "person_id": f"2 + i % {contacts}"}
                 multiply("security_auditentry", audit_rows, **admitted)
-                multiply_details = "SELECT id, person_id, (SELECT data FROM security_auditdetail) FROM security_auditentry"
-                database.execute(f"INSERT OR IGNORE INTO security_auditdetail (entry_id, about, data) {multiply_details}")
+                multiply_details = (
+                    "SELECT id, person_id, (SELECT data FROM security_auditdetail) FROM security_auditentry"
+                )
+                database.execute(
+                    f"INSERT OR IGNORE INTO security_auditdetail (entry_id, about, data) {multiply_details}"
+                )
 
     def prepare(self) -> None:
         self.round_ms()

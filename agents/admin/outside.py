@@ -13,9 +13,18 @@ from security.policy.exposure import Exposure
 
 @admin.register(OutsideTool)
 class OutsideToolAdmin(ManagedAdmin):
-    list_display = ["name", "effect", "outside", "private", "confirmed", "roles"]
-    list_filter = ["effect"]
+    about = "What the tools of agents that run elsewhere do. OpenClaw's come declared. Grant one on a role's page."
+    list_display = ["name", "does", "gives", "roles"]
     search_fields = ["name"]
+
+    @admin.display(description="Effect", ordering="effect")
+    def does(self, tool: OutsideTool) -> str:
+        return tool.effect + ", always confirmed" * tool.confirmed
+
+    @admin.display(description="Its result is")
+    def gives(self, tool: OutsideTool) -> str:
+        kinds = {"outside text": tool.outside, "private": tool.private, "secret": tool.secret}
+        return ", ".join(kind for kind, given in kinds.items() if given)
 
     @admin.display(description="Granted to")
     def roles(self, tool: OutsideTool) -> str:
@@ -24,7 +33,9 @@ class OutsideToolAdmin(ManagedAdmin):
 
 @admin.register(OutsideSession)
 class OutsideSessionAdmin(ReadOnlyAdmin):
-    list_display = fields = ["session", "person", "has_read", "updated_at"]
+    about = "What each chat of an MCP client or another agent has read. After outside text, risky calls ask first."
+    list_display = ["session", "person", "has_read", "updated_at"]
+    fields = ["session", "person", "has_read", "updated_at"]
     list_display_links = None
     list_select_related = ["person"]
     ordering = ["-updated_at"]

@@ -30,8 +30,8 @@ class Authorization(Sent):
 
 
 class Observation(Sent):
-    text = Optional(None, help_text="What the sender typed.")
-    quoted = Optional(None, help_text="Outside text that came with it.")
+    text = Optional(help_text="What the sender typed.")
+    quoted = Optional(help_text="Outside text that came with it.")
     tool = serializers.RegexField(r"^[!-~]+\Z", max_length=128, required=False, allow_null=True)
     result = serializers.JSONField(required=False, allow_null=True)
     urls = serializers.ListField(

@@ -46,7 +46,7 @@ class Sender:
         return sessions.key(self.session, self.session or (person and person.pk))
 
     def open(self, person: Contact | None) -> Session:
-        session = Session.open(self.key(person), self.session or "(none given)", person and person.pk)
+        session = Session.open(self.key(person), self.session or "(none given)", person.pk if person else None)
         session.exposure |= IN_A_GROUP if self.group else CLEAN  # Its agent also reads what we are not told of.
         return session
 
@@ -120,7 +120,7 @@ def observe(actor: Actor, sender: Sender, **report: Any) -> dict[str, Any]:
         if called:
             record(
                 "tool.result",
-                person_id=person and person.pk,
+                person_id=session.own.person_id,
                 agent=ANY_AGENT.slug,
                 verdict="done",
                 target=declared.name,
@@ -156,8 +156,9 @@ def _request(heard: Admission, agent: str, name: str, tool: Declaration, argumen
             objection = Decision(Verdict.DENY, "undeclared", "Only trusted roles may use an undeclared tool.")
         rules = replace(rules, tools=(tool.name,) if listed(name.lower(), rules.tools) else ())
         arguments = {"tool": name, "arguments": arguments}
-    ids = (heard.person.pk, heard.group and heard.group.pk, heard.ceiling and heard.ceiling.pk)
-    return policy.Request(Requester(*ids, "" if own else rules.slug), rules, tool, arguments, objection=objection)
+    group, ceiling = (row.pk if row else None for row in (heard.group, heard.ceiling))
+    requester = Requester(heard.person.pk, group, ceiling, "" if own else rules.slug)
+    return policy.Request(requester, rules, tool, arguments, objection=objection)
 
 
 def _standing(approval_id: int | None) -> Approval | None:

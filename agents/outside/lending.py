@@ -48,9 +48,9 @@ class Borrower:
         return sessions.key(SOURCE, self.actor.person.pk, self.name)
 
     def tools(self) -> dict[str, tuple[Tool, Context]]:
-        """Each tool that an agent would offer this person, as the first such agent has it."""
-        person, found = self.actor.person, {}
-        roles = (person.role.rules,)
+        """Each tool that an agent would offer this person, as the manager has it if it does."""
+        person, roles = self.actor.person, (self.actor.person.role.rules,)
+        found: dict[str, tuple[Tool, Context]] = {}
         for agent in sorted(Agent.objects.filter(enabled=True), key=lambda agent: agent.slug == DEFAULT_AGENT):
             if self.agent in ("", agent.slug) and reaches(roles, agent.slug):
                 run = Run(person=person, agent=agent.slug, source=SOURCE)

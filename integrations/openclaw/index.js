@@ -16,6 +16,12 @@ function remember(map, key, value) {
   return value;
 }
 
+// Given a model or another session, session_status does more than tell the time, so it goes as an undeclared tool.
+function callOf({ toolName, params }) {
+  const more = toolName === "session_status" && (params?.model || (params?.sessionKey || "current") !== "current");
+  return { tool: more ? "session_status:more" : toolName, arguments: params };
+}
+
 function register(api) {
   const { url = "http://127.0.0.1:3847", key = "" } = api.pluginConfig ?? {};
   const groups = new Map(); // Session -> its group's id.
@@ -115,8 +121,7 @@ function register(api) {
     const who = workingFor(event, ctx);
     if (!who) return { block: true, blockReason: "OpenSpider cannot tell who asked for this call." };
     await reports.get(who.session);
-    const call = { tool: event.toolName, arguments: event.params };
-    const { verdict, reason, code } = await inSession("/api/authorize", who, call);
+    const { verdict, reason, code } = await inSession("/api/authorize", who, callOf(event));
     if (verdict === "allow") return undefined;
     const next = ` It needs approval ${code} in OpenSpider. Say so; once it is approved, make exactly the same call.`;
     return { block: true, blockReason: reason + (verdict === "ask" ? next : "") };
@@ -129,8 +134,7 @@ function register(api) {
     const texts = (event.result?.content ?? []).map((part) => part.text ?? "");
     const hits = event.result?.details?.results;
     const report = inSession("/api/observe", who, {
-      tool: event.toolName,
-      arguments: event.params,
+      ...callOf(event),
       result: texts.join("\n").replaceAll("\\n", "\n").slice(0, RESULT_CHARACTERS),
       urls: event.toolName === "web_search" ? hits?.map((hit) => hit.url).filter(Boolean).slice(0, 100) : undefined,
     });

@@ -16,7 +16,7 @@ from security.models import AuditEntry, Contact, Scope
 class Optional(serializers.CharField):
     """Missing, null and empty all mean the default."""
 
-    def __init__(self, max_length: int | None, default: str = "", help_text: str | None = None) -> None:
+    def __init__(self, max_length: int = 2**21, default: str = "", help_text: str | None = None) -> None:
         super().__init__(default=default, max_length=max_length, allow_blank=True, allow_null=True, help_text=help_text)
 
     def run_validation(self, data: Any = serializers.empty) -> Any:
@@ -26,7 +26,7 @@ class Optional(serializers.CharField):
 class Check(serializers.Serializer):
     identifier = serializers.CharField(max_length=identities.MAX_LENGTH)
     platform = Optional(32, wasp.DEFAULT_PLATFORM)
-    text = Optional(None, help_text="What they wrote, to be quarantined if they are a stranger.")
+    text = Optional(help_text="What they wrote, to be quarantined if they are a stranger.")
     name = Optional(500)
     group = Optional(identities.MAX_LENGTH, help_text="The group that they wrote in.")
 

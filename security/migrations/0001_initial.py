@@ -382,7 +382,7 @@ class Migration(migrations.Migration):
                     security.fields.StringList(
                         blank=True,
                         default=list,
-                        help_text="If any are listed, a call with another `action` argument counts as undeclared.",
+                        help_text="If any are listed, a call with another action argument counts as undeclared.",
                     ),
                 ),
                 ("confirmed", models.BooleanField(default=False, verbose_name="always ask an admin")),

@@ -35,7 +35,7 @@ class OutsideTool(Managed):
     )
     effect = models.CharField(max_length=16, choices=EFFECTS, default=Effect.LASTING.value)
     destinations = StringList(help_text="The arguments that hold its URL or its recipients, one to a line.")
-    actions = StringList(help_text="If any are listed, a call with another `action` argument counts as undeclared.")
+    actions = StringList(help_text="If any are listed, a call with another action argument counts as undeclared.")
     confirmed = models.BooleanField("always ask an admin", default=False)
     outside = models.BooleanField(
         "gives outside text", default=True, help_text="Its result may hold what a stranger wrote: pages, mail."

@@ -51,6 +51,8 @@ def test_strangers_are_stopped_and_limited_senders_come_with_a_warning(plugin, s
     dispatch, prompt, run, search, command = plugin(*message(GUEST, "b"), tool("b", "web_search"), tool("b", "exec"))
     assert (dispatch, run, search, command["block"]) == (None, PASS, None, True)
     assert "limited trust" in prompt["appendSystemContext"]
+    *_, read, switch = plugin(*message(GUEST, "b"), tool("b", "session_status"), tool("b", "session_status", model="x"))
+    assert read is None and switch["block"]
     assert plugin(*message(ADMIN, "c"), tool("c", "exec")) == [None, None, PASS, None]
     assert plugin(*message(ADMIN, "agent:main:telegram:group:-5"))[0] == {"handled": True}
 
@@ -70,7 +72,11 @@ def test_results_are_reported_and_a_reset_ends_exposure(plugin):
 
 def test_a_run_with_no_sender_must_be_the_owners(plugin):
     def verdicts(session, trigger="user", **event):
-        start = ("before_agent_run", {"prompt": "hi", **event}, {"sessionKey": session, "runId": "r", "trigger": trigger})
+        start = (
+            "before_agent_run",
+            {"prompt": "hi", **event},
+            {"sessionKey": session, "runId": "r", "trigger": trigger},
+        )
         run, command = plugin(start, tool(session, "exec"))
         return run["outcome"], command is None
 
