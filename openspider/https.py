@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from OpenSSL import SSL
 
 from security.errors import Refusal
@@ -26,12 +27,13 @@ class Listener:
             raise Refusal("OPENSPIDER_TLS_KEY and OPENSPIDER_TLS_CLIENT_CA need OPENSPIDER_TLS_CERT as well.")
         self._context = context = SSL.Context(SSL.TLS_SERVER_METHOD)
         context.set_min_proto_version(SSL.TLS1_3_VERSION)
-        context.set_passwd_cb(lambda *_: b"")  # Else OpenSSL would wait for one on the terminal.
         try:
             context.use_certificate_chain_file(files.certificate)
-            context.use_privatekey_file(files.key or files.certificate)
+            # Given a key with a passphrase, OpenSSL's own loader would wait for it on the terminal.
+            key: Any = load_pem_private_key(Path(files.key or files.certificate).read_bytes(), None)
+            context.use_privatekey(key)
             context.check_privatekey()
-        except SSL.Error:
+        except (SSL.Error, OSError, TypeError, ValueError):
             raise Refusal(
                 "OPENSPIDER_TLS_CERT and OPENSPIDER_TLS_KEY must be the paths of a PEM certificate and of its key, "
                 "with no passphrase."

@@ -1,5 +1,6 @@
 """The skills in the home's `skills` folder. The files are the truth, and are read again when they change."""
 
+import logging
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from security import crypto
 from security.errors import NotFound, Refusal, TooLarge
 from security.guards import scripts
 from security.policy.rules import Authority
+
+logger = logging.getLogger(__name__)
 
 MANIFEST, SEAL = "SKILL.md", ".trusted"
 MOST_FILES = 1000
@@ -100,6 +103,8 @@ def everything() -> list[Skill]:
         state = [_state(path) for path in (folder, f"{folder}/{MANIFEST}", f"{folder}/scripts")]
         old = _read.get(folder)
         known[folder] = old if old and old[0] == state else (state, _load(Path(folder)))
+        if known[folder] is not old and (problem := known[folder][1].problem):
+            logger.warning("The skill in %s is off. %s", folder, problem)
     _read = known
     return _without_twins([skill for _, skill in known.values()])
 

@@ -62,14 +62,14 @@ def build():
 class OverHttp:
     """Serves an ASGI application on loopback, in a thread."""
 
-    def __init__(self, make_application, port=0):
+    def __init__(self, make_application, port=0, **options):
         import uvicorn
 
         listener = socket.create_server(("127.0.0.1", port))
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        config = uvicorn.Config(make_application(self.url), log_config=None, timeout_graceful_shutdown=0.1, ws="none")
-        self._server = uvicorn.Server(config)
+        options |= {"log_config": None, "timeout_graceful_shutdown": 0.1, "ws": "none"}
+        self._server = uvicorn.Server(uvicorn.Config(make_application(self.url), **options))
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 

@@ -12,6 +12,9 @@ from a2a.client import ClientConfig, create_client
 from a2a.utils.errors import TaskNotCancelableError
 from websockets.sync.client import connect
 
+from openspider import https
+from security.errors import Refusal
+from security.tls import Files
 from tests.fakes.model import Gate, call
 
 
@@ -72,6 +75,8 @@ def test_mutual_tls(gateways, callers, model, tmp_path):
     assert "echo: Add two and two" in delegate()
     near.api.patch("/api/a2a/identity", json={"fleetId": "another"})
     assert "for another fleet" in delegate()
+    near.api.patch("/api/a2a/peers/1", json={"caCertificate": trustme.CA().cert_pem.bytes().decode()})
+    assert "cannot be trusted" in delegate()
 
     alpha = callers(far.api)
     asyncio.run(
@@ -91,3 +96,19 @@ def test_mutual_tls(gateways, callers, model, tmp_path):
     (old := trusting(authority)).maximum_version = ssl.TLSVersion.TLSv1_2
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{far.url}/api/health", verify=old, trust_env=False)
+
+
+@pytest.mark.parametrize(
+    ("names", "said"),
+    [
+        (("", "", "one", ""), "need OPENSPIDER_TLS_CERT"),
+        (("missing", "", "", ""), "a PEM certificate and of its key"),
+        (("one", "two", "", ""), "a PEM certificate and of its key"),
+        (("one", "", "missing", ""), "OPENSPIDER_TLS_CLIENT_CA must"),
+    ],
+)
+def test_wrong_files_are_refused_in_a_sentence(tmp_path, names, said):
+    for name in ("one", "two"):
+        trustme.CA().issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(tmp_path / name)
+    with pytest.raises(Refusal, match=said):
+        https.Listener(Files(*(name and str(tmp_path / name) for name in names)))

@@ -1,8 +1,10 @@
+import ssl
 import subprocess
 from functools import partial
 
 import mcp
 import pytest
+import trustme
 
 from agents.mcp import remote as http
 from agents.mcp.launch import Launch
@@ -104,6 +106,18 @@ def test_a_remote_server_gets_only_its_own_secret(listed, sample, owner):
     assert AuditEntry.objects.filter(action="egress.connect", target__startswith="mcpserver:").exists()
     in_the_clear = owner.post("/api/mcp/servers", {"name": "far", "url": "http://example.org", "secrets": ["mine"]})
     assert "Use https" in in_the_clear.json()["error"]
+
+
+def test_over_https_the_certificate_is_checked(listed, tmp_path, monkeypatch):
+    authority, pem = trustme.CA(), tmp_path / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    served = mcp_server.OverHttp(lambda _: mcp_server.build().streamable_http_app(), ssl_certfile=pem)
+    server = listed(url=f"https://127.0.0.1:{served.port}/mcp")
+    assert "certificate verify failed" in server.problem
+    monkeypatch.setattr(http, "trust", lambda: ssl.create_default_context(cadata=authority.cert_pem.bytes().decode()))
+    server.refresh()
+    assert "Found a" in server.confirm("lookup").run("lookup", query="a")["reply"]
+    served.stop()
 
 
 def test_an_answer_past_the_limit_fails(remote, monkeypatch):
