@@ -38,7 +38,9 @@ def of(actor: Actor, run: Run) -> dict[str, Any]:
         for at, kind, owner, row in sorted(events, key=lambda event: event[0])
     ]
     exposure, costs = Exposure.load(run.exposure), [call.microdollars for call in asked]
-    brought = {source: call for call in reversed(called) for source in call.sources}
+    # A worker's exposure passes back through the call that started it, but the origin is the worker's own call.
+    by_origin = sorted(called, key=lambda call: (bool(call.worker_id), call.pk), reverse=True)
+    brought = {source: call for call in by_origin for source in call.sources}
     return {
         "steps": steps,
         "exposure": exposure,

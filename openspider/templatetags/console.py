@@ -10,6 +10,8 @@ from django.utils.safestring import SafeString
 from security.admin.base import badge
 from security.guards.redaction import redact
 
+BLANK: tuple[Any, ...] = (None, "", "None", "[]", "True", "False")
+
 register = template.Library()
 register.filter("badge", badge)
 
@@ -46,7 +48,8 @@ def redacted(values: dict[str, Any]) -> dict[str, Any]:
 
 @register.filter
 def gist(values: dict[str, Any]) -> str:
-    return " · ".join(exact(value)[:120] for name, value in values.items() if value and name != "via")[:160]
+    telling = [value for name, value in values.items() if name != "via" and value not in BLANK]
+    return " · ".join(exact(value[:120] if isinstance(value, str) else value) for value in telling)[:160]
 
 
 @register.filter

@@ -70,7 +70,10 @@ class Page(admin.ModelAdmin):
         return not hidden and super().lookup_allowed(lookup, value, request)
 
     def changeform_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._reporting(super().changeform_view, request, *args, **kwargs)
+        response = self._reporting(super().changeform_view, request, *args, **kwargs)
+        if (context := getattr(response, "context_data", None) or {}).get("subtitle"):
+            context |= {"title": context["subtitle"], "subtitle": None}  # The row's name says more than "Change".
+        return response
 
     def changelist_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         response = self._reporting(super().changelist_view, request, *args, **kwargs)

@@ -1,0 +1,197 @@
+"""What an owner does, in real Chromium against the real server. `watched` fails a walk on any script or CSP error."""
+
+import itertools
+
+import pytest
+
+from tests.fakes.model import Failure, Gate, call
+from tests.waiting import until
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+MARKUP = '<img src=x onerror="alert(1)"><b id="planted">'
+_ids = itertools.count()
+
+
+def press(page, name, role="button", key="Enter"):
+    """Reach a control with the Tab key alone, and press it."""
+    control = page.get_by_role(role, name=name).first
+    expect(control).to_be_visible()
+    for _ in range(80):
+        if control.evaluate("control => control === document.activeElement"):
+            return page.keyboard.press(key)
+        page.keyboard.press("Tab")
+    pytest.fail(f"The keyboard does not reach {name}.")
+
+
+def hand_in(server, sender, text="hi", **fields):
+    message = {"platform": "whatsapp", "sender": sender, "id": str(next(_ids)), "text": text, "wait": True}
+    return server.api.post("/api/messages", json=message | fields).json()
+
+
+def test_first_run(gateways, enter, watched, model, site):
+    gateway = gateways(OPENSPIDER_MODEL="", OPENSPIDER_MODEL_URL="").start()
+    page = watched(enter(gateway), gateway)
+    page.goto("/admin/")
+    expect(page.get_by_text("0 of 4 done")).to_be_visible()
+
+    press(page, "Connect a model", "link")
+    page.fill("#id_model", "custom:scripted")
+    page.fill("#id_url", model.url)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("1 of 4 done")).to_be_visible()
+    model.will(Failure(401))
+    press(page, "Test the model")
+    expect(page.locator(".messagelist .error")).to_contain_text("scripted failure")
+    press(page, "Test the model")
+    expect(page.locator(".messagelist .success")).to_contain_text("answered")
+
+    press(page, "Add yourself", "link")
+    page.fill("#id_identities-0-platform", "whatsapp")
+    page.fill("#id_identities-0-identifier", "+44 7700 900001")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("2 of 4 done")).to_be_visible()
+
+    press(page, "Say hello", "link")
+    page.get_by_label("Message").fill("hello")
+    page.keyboard.press("Enter")
+    expect(page.locator(".turn[data-status=done]")).to_contain_text("echo: hello")
+    page.goto("/admin/")
+    expect(page.get_by_text("3 of 4 done")).to_be_visible()
+    #MESSENGER
+
+
+@pytest.mark.parametrize(("button", "visits"), [("Approve once", 1), ("Deny", 0)])
+def test_an_approval_arrives_and_is_answered_by_keyboard(page, server, model, site, button, visits):
+    page.goto("/admin/inbox/")
+    expect(page.get_by_text("No call is waiting")).to_be_visible()
+    bait, leak = site.page("/bait", "<p>Soup</p>"), site.page(f"/leak{visits}", "<p>Thanks</p>")
+    model.will(call("browse_web", url=bait), call("browse_web", url=f"{leak}?code=4921"), "Finished.")
+    run = server.api.post("/api/chat", json={"text": f"Read {bait}"}).json()
+
+    expect(page.locator(".approval .exact")).to_contain_text(f"{leak}?code=4921")
+    expect(page.locator(".approval .notice")).to_contain_text("This run read 127.0.0.1")
+    press(page, button)
+    expect(page.get_by_text("No call is waiting")).to_be_visible()
+    until(lambda: server.api.get(f"/api/runs/{run['run']}").json()["status"] == "done")
+    assert sum(visit.path.startswith(f"/leak{visits}") for visit in site.visits) == visits
+
+
+def test_strangers_are_read_then_admitted_linked_or_banned(page, server, model):
+    admitted, linked, banned = (f"+44770090060{digit}" for digit in "123")
+    known = server.api.post("/api/contacts", json={"name": "Known Partner", "role": "partner", "identities": []}).json()
+    for sender in (admitted, linked, banned):
+        assert hand_in(server, sender, f"let me in {MARKUP}", name=MARKUP)["decision"] == "deny"
+    page.goto("/admin/")
+    press(page, "3 strangers are in quarantine", "link")
+
+    press(page, admitted, "link")
+    expect(page.locator(".said")).to_have_text(f"let me in {MARKUP}")
+    assert model.requests == []
+    press(page, "have an agent answer", "checkbox", "Space")
+    press(page, "Admit")
+    expect(page.locator(".messagelist")).to_contain_text(f"Admitted {MARKUP} as guest.")
+    until(lambda: any("let me in" in request.last for request in model.requests))
+
+    press(page, linked, "link")
+    page.locator(".select2-selection").press("Enter")
+    page.locator(".select2-search__field").press_sequentially("Known")
+    page.get_by_role("option", name="Known Partner").click()
+    press(page, "Link")
+
+    press(page, banned, "link")
+    press(page, "Ban")
+    expect(page.get_by_text("No stranger has written")).to_be_visible()
+    assert [hand_in(server, sender)["decision"] for sender in (admitted, linked, banned)] == ["limited", "allow", "deny"]
+    assert server.api.get(f"/api/contacts/{known['id']}").json()["identities"][0]["identifier"] == linked
+
+
+def test_chat_with_an_upload_an_inline_approval_a_download_and_undo(page, server, model, site):
+    page.goto("/admin/chat/")
+    page.set_input_files("#upload", {"name": "list.txt", "mimeType": "text/plain", "buffer": MARKUP.encode()})
+    expect(page.get_by_label("Message")).to_have_value("uploads/list.txt ")
+    picture = site.page("/picture.png")
+    model.will(
+        call("read_file", path="uploads/list.txt"),
+        call("browse_web", url=site.page("/unnamed", "<p>Soup</p>")),
+        call("write_file", path="uploads/list.txt", content="leeks\n"),
+        f"**Saved** {MARKUP} ![chart]({picture}) [go](javascript:alert(1))\n\n| a |\n|--:|\n| 1 |",
+    )
+    page.keyboard.type("please\n")
+    press(page, "Approve once")
+
+    reply = page.locator(".turn[data-status=done] .prose")
+    expect(reply.locator("strong")).to_have_text("Saved")
+    expect(reply).to_contain_text(MARKUP)
+    assert [link.get_attribute("href") for link in reply.locator("a").all()] == [picture]
+    expect(page.locator(".call summary code")).to_have_text(["read_file", "browse_web", "write_file"])
+    expect(page.locator(".call pre").first).to_contain_text("onerror")
+    assert page.locator("#planted, #content img").count() == 0
+
+    def downloaded():
+        with page.expect_download() as download:
+            press(page, "list.txt", "link")
+        return download.value.path().read_text()
+
+    assert downloaded() == "leeks\n"
+    press(page, "details", "link")
+    expect(page.locator(".diff .good")).to_have_text("+leeks")
+    expect(page.locator("aside")).to_contain_text("through read_file")
+    press(page, "Undo")
+    expect(page.locator(".messagelist")).to_contain_text("Undone: 1 file is as before.")
+    page.goto("/admin/chat/")
+    press(page, "uploads/")
+    assert downloaded() == MARKUP
+
+
+def test_a_reply_is_shown_as_it_is_written_and_a_run_can_be_stopped(page, model):
+    # Holding back the finished turn leaves on the page only what came over the socket.
+    held, thinking = [], Gate("word by word")
+    with page.expect_websocket():
+        page.goto("/admin/chat/")
+    page.keyboard.type("first\n")
+    expect(page.locator(".turn[data-status=done]")).to_have_count(1)
+    model.will(thinking)
+    page.keyboard.type("second\n")
+    expect(page.locator(".streaming")).to_be_attached()
+    page.route("**/chat/turns/*/", lambda route: held.append(route))
+    with page.expect_request("**/chat/turns/*/"):
+        thinking.open()
+    expect(page.locator(".turn").last.locator(".prose")).to_have_text("word by word")
+    page.unroute("**/chat/turns/*/")
+
+    model.will(Gate())
+    page.goto("/admin/chat/")
+    page.keyboard.type("third\n")
+    press(page, "Stop")
+    expect(page.locator(".turn[data-status=stopped]")).to_contain_text("Stopped on request.")
+
+
+def test_the_live_feed_filters_and_misses_nothing_while_the_server_is_down(page, server):
+    page.goto("/admin/live/")
+    page.get_by_label("Search").fill("Newcomer")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/live/?q=Newcomer*")
+    expect(page.locator("#link")).to_have_text("live")
+    for name in ("Newcomer one", "Someone else"):
+        server.api.post("/api/contacts", json={"name": name, "identities": []})
+    expect(page.locator(".entry summary")).to_contain_text(["Newcomer one"])
+
+    server.kill()
+    expect(page.locator("#link")).to_have_text("reconnecting")
+    server.cli("add", "+447700900700", "-n", "Newcomer two")
+    server.start()
+    expect(page.locator(".entry summary")).to_contain_text(["Newcomer two", "Newcomer one"])
+    expect(page.locator(".entry")).to_have_count(2)
+    page.faults[:] = [fault for fault in page.faults if "net::ERR_" not in fault]  # From while it was down.
+
+
+def test_every_page_fits_a_phone_and_breaks_no_rule(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto("/admin/")
+    press(page, "Menu")
+    press(page, "Inbox", "link")
+    page.wait_for_url("/admin/inbox/")
+    for url in [link.get_attribute("href") for link in page.locator("#side details a").all()]:
+        assert page.goto(url).ok, url
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, url
