@@ -53,7 +53,9 @@ def test_usage_is_split_by_person_agent_and_model_and_forgets_the_erased(console
 
     more, less = "300 · $1.00", "100 · $1.00"
     assert meters() == [
-        f"{name} {used}" for pair in ("Friend Guest", "coder manager", "a:b c:d") for name, used in zip(pair.split(), (more, less), strict=True)
+        f"{name} {used}"
+        for pair in ("Friend Guest", "coder manager", "a:b c:d")
+        for name, used in zip(pair.split(), (more, less), strict=True)
     ]
     changes.delete(Actor.owner(), friend.person)
     assert meters()[0] == f"Someone erased {more}"
@@ -74,7 +76,12 @@ def test_a_spike_is_marked_for_the_one_who_caused_it(console, friend, guest):
 
 @pytest.mark.parametrize(
     ("tokens", "before", "spike"),
-    [(40_000, [10_000, 0, 10_000, 10_000], True), (30_000, [10_000] * 3, False), (9000, [10] * 3, False), (10**6, [1, 1], False)],
+    [
+        (40_000, [10_000, 0, 10_000, 10_000], True),
+        (30_000, [10_000] * 3, False),
+        (9000, [10] * 3, False),
+        (10**6, [1, 1], False),
+    ],
 )
 def test_a_spike_is_large_and_far_above_a_known_usual(tokens, before, spike):
     assert charts.is_spike(tokens, before) is spike

@@ -3,18 +3,20 @@ from datetime import timedelta
 
 import pytest
 from django.contrib import admin
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from lxml import html
 
 from agents.models import Run
+from agents.models.messengers import Link, Messenger
 from cron.models import Job
 from security import approvals, changes, signals
 from security.actors import Actor
 from security.models import Approval, AuditEntry, Budget, Contact, Group, Installation, Role, Stranger
 from security.policy.rules import Decision, Verdict
-from tests import cast
+from tests import cast, needs
 from tests.fakes.model import call
 from tests.waiting import until
 
@@ -68,6 +70,7 @@ def test_query_counts_do_not_grow_with_rows(console, owner, model):
     def counts():
         found = {}
         for url in [*navigation(console), f"/admin/runs/{Run.objects.first().pk}/"]:
+            console.get(url)  # The first view of some pages stores something.
             with CaptureQueriesContext(connection) as queries:
                 assert console.get(url, follow=True).status_code == 200
             found[url] = len(queries)
@@ -83,7 +86,8 @@ def test_query_counts_do_not_grow_with_rows(console, owner, model):
 def test_every_model_is_in_the_navigation_and_every_empty_list_explains_itself(console):
     links = navigation(console)
     for model in admin.site._registry:
-        assert (url := f"/admin/{model._meta.app_label}/{model._meta.model_name}/") in links
+        url = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+        assert url in links
         if not model._default_manager.exists():
             page = html.fromstring(console.get(url, follow=True).content)
             assert page.xpath("//p[@class='lead']/text()") and page.xpath("//div[@class='empty']/text()"), url
@@ -168,15 +172,13 @@ def test_pausing_keeps_a_message_until_resumed(console, model):
 
 
 def test_the_overview_names_failing_jobs_and_messengers(console, owner):
-    from agents.models.messengers import Link, Messenger
-
     assert "Nothing. Approvals" in text(console.get("/admin/"))
     job = changes.save(Actor.owner(), Job(owner=owner.person, description="News", prompt="News", cron="0 8 * * *"))
     Job.objects.filter(pk=job.pk).update(failures=2)
     Link.objects.get_or_create(messenger=Messenger.objects.create(platform="telegram"))
-    needs = html.fromstring(console.get("/admin/").content).xpath("//section[@id='needs']/a")
-    assert [need.text.partition(":")[0] for need in needs] == ["1 job is failing", "Telegram is stopped"]
-    assert [console.get(need.get("href")).status_code for need in needs] == [200, 200]
+    links = html.fromstring(console.get("/admin/").content).xpath("//section[@id='needs']/a")
+    assert [need.text.partition(":")[0] for need in links] == ["1 job is failing", "Telegram is stopped"]
+    assert [console.get(need.get("href")).status_code for need in links] == [200, 200]
 
 
 def test_the_grid_saves_only_the_boxes_that_were_changed(console, friend, model):
@@ -203,16 +205,16 @@ def test_the_grid_saves_only_the_boxes_that_were_changed(console, friend, model)
 def test_trying_a_call_asks_the_policy_and_leaves_no_trace(console, friend, home, changed, verdict, rule):
     group = changes.save(Actor.owner(), Group(platform="telegram", identifier="-1001"))
     data = {"person": friend.person.pk, "agent": "manager", "tool": "write_file"}
-    data |= {"arguments": '{"path": "a.txt", "content": "x"}'} | changed | {"group": group.pk if "group" in changed else ""}
+    data |= (
+        {"arguments": '{"path": "a.txt", "content": "x"}'} | changed | {"group": group.pk if "group" in changed else ""}
+    )
     written = AuditEntry.objects.count()
     shown = html.fromstring(console.post("/admin/try/", data).content).get_element_by_id("verdict")
     assert shown.findtext("strong").startswith(verdict) and shown.findtext("code").endswith(rule)
     assert AuditEntry.objects.count() == written and not Run.objects.exists() and not list(home.rglob("a.txt"))
 
 
-def test_a_process_is_listed_and_stopped(console, partner, model):
-    from tests import needs
-
+def test_a_process_is_listed_and_stopped(console, model):
     needs.program("bwrap")
     model.will(call("run_command", command="sleep 100"))
     run = console.post("/admin/chat/say/", {"text": "wait"}).json()["run"]
@@ -220,7 +222,7 @@ def test_a_process_is_listed_and_stopped(console, partner, model):
     def stoppers():
         return html.fromstring(console.get("/admin/processes/").content).xpath("//td/form/@action")
 
-    until(lambda: Run.objects.get(pk=run).ended or [console.post(url) for url in stoppers()] is None)
+    until(lambda: Run.objects.get(pk=run).ended or [console.post(url) for url in stoppers()] == None)
     assert stoppers() == [] and AuditEntry.objects.filter(action="process.stop").exists()
 
 
@@ -246,8 +248,6 @@ def test_a_bad_address_gets_a_refusal(console, url):
 
 
 def test_an_upload_past_the_limit_is_refused_and_a_download_is_never_a_page(console, settings):
-    from django.core.files.uploadedfile import SimpleUploadedFile
-
     settings.MAX_UPLOAD_BYTES, script = 10, {"X-Requested-With": "test"}
     sent = [SimpleUploadedFile("a.html", b"x" * size) for size in (11, 10)]
     assert [console.post("/admin/chat/files/", {"file": f}, headers=script).status_code for f in sent] == [413, 200]

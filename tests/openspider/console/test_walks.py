@@ -58,7 +58,7 @@ def test_first_run(gateways, enter, watched, model, site):
     expect(page.locator(".turn[data-status=done]")).to_contain_text("echo: hello")
     page.goto("/admin/")
     expect(page.get_by_text("3 of 4 done")).to_be_visible()
-    #MESSENGER
+    # MESSENGER
 
 
 @pytest.mark.parametrize(("button", "visits"), [("Approve once", 1), ("Deny", 0)])
@@ -102,7 +102,11 @@ def test_strangers_are_read_then_admitted_linked_or_banned(page, server, model):
     press(page, banned, "link")
     press(page, "Ban")
     expect(page.get_by_text("No stranger has written")).to_be_visible()
-    assert [hand_in(server, sender)["decision"] for sender in (admitted, linked, banned)] == ["limited", "allow", "deny"]
+    assert [hand_in(server, sender)["decision"] for sender in (admitted, linked, banned)] == [
+        "limited",
+        "allow",
+        "deny",
+    ]
     assert server.api.get(f"/api/contacts/{known['id']}").json()["identities"][0]["identifier"] == linked
 
 
