@@ -91,7 +91,7 @@ def multiply(database: sqlite3.Connection) -> None:
         return int(database.execute(f"SELECT max(id) FROM {table}").fetchone()[0])
 
     def over_a_year(count: int) -> str:
-        return f"datetime('now', (n - {count}) * {364 * 86400 / count} || ' seconds')"
+        return f"datetime('now', ((n - {count}) * {364 * 86400 / count}) || ' seconds')"
 
     database.execute("PRAGMA cache_size=-400000")
     people, runs, entries = last("security_contact"), last("agents_run"), last("security_auditentry")

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.http import HttpResponseBase
 from django.views.decorators.http import require_POST
 
@@ -49,10 +49,11 @@ def listed(actor: Actor, runs: QuerySet[Run]) -> list[dict[str, Any]]:
 @page("runs/", "runs", "Runs", "Activity", 10, everyone)
 def run_list(request: Any) -> HttpResponseBase:
     actor, given = actor_of(request), read(Filters(request.GET))
-    conditions = {"status": given["status"], "person": given["person"], "id__lt": given["before"]}
-    rows = listed(
-        actor, visible(actor).filter(**{name: value for name, value in conditions.items() if value})[: PER_PAGE + 1]
-    )
+    # Few runs are anything but done. The sum keeps the database off the person's index, and so on the narrower one.
+    person = F("person") if given["status"] in ("", Run.Status.DONE) else F("person") + 0
+    conditions = {"status": given["status"], "whose": given["person"], "id__lt": given["before"]}
+    runs = visible(actor).alias(whose=person).filter(**{name: value for name, value in conditions.items() if value})
+    rows = listed(actor, runs[: PER_PAGE + 1])
     older = rows[PER_PAGE - 1]["id"] if len(rows) > PER_PAGE else None
     return show(
         request, "console/runs.html", "Runs", runs=rows[:PER_PAGE], older=older, statuses=Run.Status.values, **given

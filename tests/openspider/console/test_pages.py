@@ -222,7 +222,12 @@ def test_a_process_is_listed_and_stopped(console, model):
     def stoppers():
         return html.fromstring(console.get("/admin/processes/").content).xpath("//td/form/@action")
 
-    until(lambda: Run.objects.get(pk=run).ended or [console.post(url) for url in stoppers()] == None)
+    def stopped():
+        for url in stoppers():
+            console.post(url)
+        return Run.objects.get(pk=run).ended
+
+    until(stopped)
     assert stoppers() == [] and AuditEntry.objects.filter(action="process.stop").exists()
 
 

@@ -171,6 +171,35 @@ def test_a_reply_is_shown_as_it_is_written_and_a_run_can_be_stopped(page, model)
     expect(page.locator(".turn[data-status=stopped]")).to_contain_text("Stopped on request.")
 
 
+def test_a_job_is_made_run_and_followed_to_its_run(page, server, model):
+    page.goto("/admin/")
+    page.locator("#side summary", has_text="Automation").press("Enter")
+    press(page, "Jobs", "link")
+    expect(page.get_by_text("No jobs yet")).to_be_visible()
+    press(page, "Add job", "link")
+    page.fill("#id_description", MARKUP)
+    page.fill("#id_prompt", "Give me the news")
+    page.fill("#id_cron", "0 8 1 1 *")
+    page.keyboard.press("Enter")
+    press(page, MARKUP, "link")
+
+    model.will(Failure(400))
+    press(page, "Run now")
+    expect(page.locator(".messagelist")).to_contain_text("Started")
+    page.goto("/admin/")
+    press(page, "1 job is failing", "link")
+    page.locator("#result_list").get_by_role("link", name=MARKUP).press("Enter")
+
+    model.will("All is quiet.")
+    press(page, "Run now")
+    expect(page.locator(".messagelist")).to_contain_text("Started")
+    page.goto("/admin/runs/")
+    press(page, "Give me the news", "link")
+    expect(page.locator(".timeline")).to_contain_text("All is quiet.")
+    page.goto("/admin/")
+    expect(page.locator("#needs")).not_to_contain_text("failing")
+
+
 def test_the_live_feed_filters_and_misses_nothing_while_the_server_is_down(page, server):
     page.goto("/admin/live/")
     page.get_by_label("Search").fill("Newcomer")

@@ -1,14 +1,14 @@
 // Keeps the parts of a page that are marked `data-live` up to date.
-import { ask, listen, markup, paced, replace } from "./server.js";
+import { ask, differ, listen, markup, paced, replace } from "./server.js";
 
 const run = () => document.querySelector("[data-run]")?.dataset.run;
-const plain = (part) => part.outerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"| open=""/g, "");
 
 const refresh = paced(async () => {
   const page = await markup(await ask(location.href));
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id), still = part.dataset.still && part.querySelector(part.dataset.still);
-    if (fresh && !still && plain(fresh) !== plain(part)) replace(part, fresh);
+    if (fresh && still) document.getElementById("news").hidden = !differ(part, fresh);
+    else if (fresh) replace(part, fresh);
   }
 }, 1000);
 

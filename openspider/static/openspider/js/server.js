@@ -20,8 +20,14 @@ export async function markup(response) {
   return holder.content;
 }
 
+export function differ(old, fresh) {
+  const plain = (part) => part.outerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"| open=""/g, "");
+  return plain(old) !== plain(fresh);
+}
+
 // Swaps in a newer rendering, and keeps what the reader had opened and where they were.
 export function replace(old, fresh) {
+  if (!differ(old, fresh)) return;
   for (const open of old.querySelectorAll("details[id][open]")) fresh.querySelector(`#${open.id}`)?.setAttribute("open", "");
   const focused = old.contains(document.activeElement) && document.activeElement;
   old.replaceWith(fresh);
