@@ -46,7 +46,7 @@ def of(actor: Actor) -> list[Need]:
         found += _failing(model) if actor.can("view", model) else []
     messengers = list(Messenger.objects.select_related("link")) if actor.can("view", Messenger) else []
     for messenger in (messenger for messenger in messengers if not messenger.well):
-        url = f"{reverse('admin:index')}agents/messenger/{messenger.pk}/change/"
+        url = reverse("admin:messenger", args=[messenger.pk])
         found.append(Need("bad", f"{messenger} is {messenger.status}", url))
     if actor.can("view", Installation):
         told = {messenger.platform for messenger in messengers}

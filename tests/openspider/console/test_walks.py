@@ -57,8 +57,18 @@ def test_first_run(gateways, enter, watched, model, site):
     page.keyboard.press("Enter")
     expect(page.locator(".turn[data-status=done]")).to_contain_text("echo: hello")
     page.goto("/admin/")
-    expect(page.get_by_text("3 of 4 done")).to_be_visible()
-    # MESSENGER
+
+    page.locator("summary", has_text="3 of 4 done").press("Enter")
+    press(page, "Connect a messenger", "link")
+    press(page, "Telegram", "link")
+    page.fill("#id_token", f"123456:{'a' * 35}")
+    page.locator("fieldset.collapse summary").press("Enter")
+    page.fill("#id_url", site.url)  # It knows no such bot.
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/state/")
+    page.goto("/admin/")
+    expect(page.locator("#needs")).to_contain_text("Telegram is")
+    expect(page.get_by_text("Get started")).to_have_count(0)
 
 
 @pytest.mark.parametrize(("button", "visits"), [("Approve once", 1), ("Deny", 0)])
