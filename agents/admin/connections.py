@@ -32,15 +32,19 @@ class ModelConnectionForm(forms.ModelForm):
 
 @admin.register(ModelConnection)
 class ModelConnectionAdmin(ManagedAdmin):
+    section, position = "Connections", 5
+    about = "The language models that agents use, and their keys."
+    when_empty = "Add one, or set OPENSPIDER_MODEL in the server's environment."
     form = ModelConnectionForm
     list_display = ["model", "url", "has_key", "is_default", "is_fallback"]
     actions = ["try_out"]
 
-    def get_fields(self, request: Any, obj: Any = None) -> Any:
+    def get_fieldsets(self, request: Any, obj: Any = None) -> Any:
         key = ["key", "remove_key"] if obj and obj.has_key else ["key"]
         if obj and not self.has_change_permission(request, obj):
             key = []
-        return ["model", "url", *key, "is_default", "is_fallback", "input_price", "output_price"]
+        prices = {"fields": ["input_price", "output_price"], "classes": ["collapse"]}
+        return [(None, {"fields": ["model", *key, "url", "is_default", "is_fallback"]}), ("Prices", prices)]
 
     @admin.display(boolean=True, description="key")
     def has_key(self, row: ModelConnection) -> bool:

@@ -19,7 +19,7 @@ def id_field() -> forms.IntegerField:
 
 
 def person_field(**options: Any) -> forms.ModelChoiceField:
-    picker = AutocompleteSelect(Run._meta.get_field("person"), admin.site)  # type: ignore[arg-type]
+    picker = AutocompleteSelect(Run._meta.get_field("person"), admin.site)
     return forms.ModelChoiceField(Contact.objects.select_related("role"), widget=picker, **options)
 
 

@@ -87,13 +87,13 @@ class Page(admin.ModelAdmin):
     def history_view(self, request: Any, object_id: str, extra_context: Any = None) -> HttpResponse:
         return HttpResponseRedirect(f"/admin/audit/?{urlencode({'target': f'{self.opts.model_name}:{object_id}'})}")
 
-    def response_post_save_add(self, request: Any, obj: Any) -> HttpResponse:
+    def response_post_save_add(self, request: Any, obj: Any) -> HttpResponseRedirect:
         return self._back_to_setup(request) or super().response_post_save_add(request, obj)
 
-    def response_post_save_change(self, request: Any, obj: Any) -> HttpResponse:
+    def response_post_save_change(self, request: Any, obj: Any) -> HttpResponseRedirect:
         return self._back_to_setup(request) or super().response_post_save_change(request, obj)
 
-    def _back_to_setup(self, request: Any) -> HttpResponse | None:
+    def _back_to_setup(self, request: Any) -> HttpResponseRedirect | None:
         return HttpResponseRedirect("/admin/") if "setup" in request.GET else None
 
     def _reporting(self, view: Any, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:

@@ -13,18 +13,26 @@ from security.models.workspaces import LentFolder
 
 @admin.register(LentFolder)
 class LentFolderAdmin(ManagedAdmin):
+    section, position = "Connections", 70
+    about = "Folders of this machine that one person's agents may see."
+    when_empty = "Add one to let an agent work on files outside its workspace."
     list_display = ["__str__", "person", "path", "writable"]
     list_select_related = ["person"]
-    autocomplete_fields = ["person"]
 
 
 @admin.register(Dispatcher)
 class DispatcherAdmin(ManagedAdmin):
+    section, position = "Connections", 74
+    about = "Programs on this machine that safe_exec may run outside the sandbox."
+    when_empty = "Add one, then grant an agent some of its commands."
     list_display = ["path", "audit_log"]
 
 
 @admin.register(SafeExecGrant)
 class SafeExecGrantAdmin(ManagedAdmin):
+    section, position = "Connections", 76
+    about = "Which agent may run which commands of a dispatcher."
+    when_empty = "Add a dispatcher first, then a grant here."
     list_display = ["agent", "rules", "dispatcher"]
     list_select_related = ["dispatcher"]
 
@@ -50,6 +58,9 @@ class RemoteHostForm(forms.ModelForm):
 
 @admin.register(RemoteHost)
 class RemoteHostAdmin(ManagedAdmin):
+    section, position = "Connections", 72
+    about = "Other machines on which an admin's agents may run commands over SSH, each one confirmed."
+    when_empty = "Add a host with its address, and give it the public key that is then shown."
     form = RemoteHostForm
     list_display = ["name", "address", "port", "username"]
     fields = ["name", "address", "port", "username", "host_key", "private_key", "public_key", "agents"]

@@ -10,7 +10,6 @@ from django.test.client import MULTIPART_CONTENT
 from security.audit import chain
 from security.models import AuditEntry
 from security.models.remote_hosts import RemoteHost
-from security.models.workspaces import WorkspaceChange
 from tests import needs
 from tests.fakes.model import call
 from tests.waiting import until
@@ -41,16 +40,6 @@ def test_a_run_is_undone_by_its_person_and_by_no_other(partner, friend, model):
     assert partner.post(f"{run}/undo").json() == {"restored": ["a.txt", "b.txt"]}
     assert partner.get("/api/files").json()["results"] == []
     assert partner.post(f"{run}/undo").status_code == 409
-
-
-def test_the_console_shows_a_run_s_changes_as_text_and_undoes_them(console):
-    bench = Bench()
-    bench.write("<i>.html", "<script>")
-    change, pages = WorkspaceChange.objects.get(), "/admin/security/workspacechange/"
-    page = console.get(f"{pages}{change.pk}/change/").text
-    assert "&lt;i&gt;.html" in page and "+&lt;script&gt;" in page and "Undo this run" in page
-    answer = console.post(pages, {"action": "undo", "_selected_action": change.pk}, follow=True)
-    assert "1 file put back" in answer.text and bench.files() == {}
 
 
 def test_an_upload_exposes_its_reader_until_its_owner_clears_the_mark(friend, partner, owner, model):

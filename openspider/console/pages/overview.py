@@ -26,7 +26,7 @@ VERDICTS = {"allow": ("good", "allowed"), "ask": ("warn", "asked"), "deny": ("ba
 @page("", "index", "Overview", "Today", 0, everyone)
 def overview(request: Any) -> HttpResponseBase:
     actor, today = actor_of(request), timezone.localdate()
-    context = {
+    context: dict[str, Any] = {
         "needs": needs.of(actor),
         "setup": setup.checklist(actor) if actor.is_admin else None,
         "runs": runs.listed(actor, runs.visible(actor)[:RUNS]),

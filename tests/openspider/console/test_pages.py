@@ -40,7 +40,7 @@ def populate(owner, model, label, number):
     """One more row of each kind that the pages list."""
     friend = cast.someone("friend", label)
     for speaker in (friend, owner):
-        model.will(call("remember", text=label), call("write_file", path="a.txt", content=label), call(label), label)
+        model.will(call("remember", text=label), call("write_file", path=label, content=label), call(label), label)
         speaker.chat(label)
     owner.hand_in(f"+4477009008{number:02}", label, name=label)
     ask(friend.person, reason=label, **{label: label})
