@@ -5,8 +5,9 @@ from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 
 from agents.models.connections import ModelConnection
-from agents.providers import connections
+from agents.providers import connections, names
 from security.admin.base import ManagedAdmin, actor_of
+from security.admin.widgets import Suggesting
 
 
 class ModelConnectionForm(forms.ModelForm):
@@ -16,6 +17,9 @@ class ModelConnectionForm(forms.ModelForm):
         help_text="It is never shown again. Empty keeps the stored key, if there is one.",
     )
     remove_key = forms.BooleanField(required=False, label="Remove the stored key")
+
+    class Meta:
+        widgets = {"model": Suggesting(f"{name}:{hosted.usual_model}" for name, hosted in names.HOSTED.items())}
 
     @property
     def new_key(self) -> str | None:
