@@ -47,7 +47,8 @@ def of(actor: Actor) -> list[Need]:
     messengers = list(Messenger.objects.select_related("link")) if actor.can("view", Messenger) else []
     for messenger in (messenger for messenger in messengers if not messenger.well):
         url = reverse("admin:messenger", args=[messenger.pk])
-        found.append(Need("bad", f"{messenger} is {messenger.status}", url))
+        tone = "warn" if messenger.state in ("connecting", "pairing") else "bad"
+        found.append(Need(tone, f"{messenger} is {messenger.status}", url))
     if actor.can("view", Installation):
         told = {messenger.platform for messenger in messengers}
         parts = {name: part for name, part in health.components().items() if not part.well and name not in told}

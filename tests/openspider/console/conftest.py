@@ -7,6 +7,7 @@ from openspider import accounts
 from security.actors import Actor
 from tests.fakes.web import Site
 from tests.gateway import Gateway
+from tests.waiting import until
 
 PASSWORD = "a walrus with a long tusk"
 
@@ -55,7 +56,7 @@ def enter(chromium):
         context = chromium.new_context(base_url=gateway.url)
         context.set_default_timeout(60_000)
         page = context.new_page()
-        page.goto(re.search(r"/admin/welcome/\S+", gateway.cli("login-link").stdout)[0])
+        page.goto(until(lambda: re.search(r"/admin/welcome/\S+", gateway.output))[0])
         page.locator("input[type=password]").first.focus()
         page.keyboard.type(PASSWORD)
         page.keyboard.press("Tab")

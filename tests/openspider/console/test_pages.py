@@ -175,9 +175,10 @@ def test_the_overview_names_failing_jobs_and_messengers(console, owner):
     assert "Nothing. Approvals" in text(console.get("/admin/"))
     job = changes.save(Actor.owner(), Job(owner=owner.person, description="News", prompt="News", cron="0 8 * * *"))
     Job.objects.filter(pk=job.pk).update(failures=2)
-    Link.objects.get_or_create(messenger=Messenger.objects.create(platform="telegram"))
+    broken = {"state": "failing", "detail": "The token was refused.", "lease_until": timezone.now() + timedelta(1)}
+    Link.objects.update_or_create(messenger=Messenger.objects.create(platform="telegram"), defaults=broken)
     links = html.fromstring(console.get("/admin/").content).xpath("//section[@id='needs']/a")
-    assert [need.text.partition(":")[0] for need in links] == ["1 job is failing", "Telegram is stopped"]
+    assert [need.text for need in links] == ["1 job is failing", "Telegram is failing: The token was refused."]
     assert [console.get(need.get("href")).status_code for need in links] == [200, 200]
 
 

@@ -159,8 +159,7 @@ def test_chat_with_an_upload_an_inline_approval_a_download_and_undo(page, server
 
 
 def test_a_reply_is_shown_as_it_is_written_and_a_run_can_be_stopped(page, model):
-    # Holding back the finished turn leaves on the page only what came over the socket.
-    held, thinking = [], Gate("word by word")
+    thinking = Gate("word by word")
     with page.expect_websocket():
         page.goto("/admin/chat/")
     page.keyboard.type("first\n")
@@ -168,11 +167,12 @@ def test_a_reply_is_shown_as_it_is_written_and_a_run_can_be_stopped(page, model)
     model.will(thinking)
     page.keyboard.type("second\n")
     expect(page.locator(".streaming")).to_be_attached()
-    page.route("**/chat/turns/*/", lambda route: held.append(route))
+    # Withholding the finished turn leaves on the page only what came over the socket.
+    page.route("**/chat/turns/*/", lambda route: route.fulfill(body=""))
     with page.expect_request("**/chat/turns/*/"):
         thinking.open()
     expect(page.locator(".turn").last.locator(".prose")).to_have_text("word by word")
-    page.unroute("**/chat/turns/*/")
+    page.unroute_all(behavior="ignoreErrors")
 
     model.will(Gate())
     page.goto("/admin/chat/")
@@ -203,8 +203,8 @@ def test_a_job_is_made_run_and_followed_to_its_run(page, server, model):
     model.will("All is quiet.")
     press(page, "Run now")
     expect(page.locator(".messagelist")).to_contain_text("Started")
-    page.goto("/admin/runs/")
-    press(page, "Give me the news", "link")
+    page.goto("/admin/runs/?status=done")
+    page.get_by_role("row").filter(has=page.get_by_role("cell", name="job", exact=True)).locator("th a").press("Enter")
     expect(page.locator(".timeline")).to_contain_text("All is quiet.")
     page.goto("/admin/")
     expect(page.locator("#needs")).not_to_contain_text("failing")
