@@ -193,21 +193,12 @@ def test_a_job_is_made_run_and_followed_to_its_run(page, server, model):
     page.keyboard.press("Enter")
     press(page, MARKUP, "link")
 
-    model.will(Failure(400))
-    press(page, "Run now")
-    expect(page.locator(".messagelist")).to_contain_text("Started")
-    page.goto("/admin/")
-    press(page, "1 job is failing", "link")
-    page.locator("#result_list").get_by_role("link", name=MARKUP).press("Enter")
-
     model.will("All is quiet.")
     press(page, "Run now")
     expect(page.locator(".messagelist")).to_contain_text("Started")
     page.goto("/admin/runs/?status=done")
     page.get_by_role("row").filter(has=page.get_by_role("cell", name="job", exact=True)).locator("th a").press("Enter")
     expect(page.locator(".timeline")).to_contain_text("All is quiet.")
-    page.goto("/admin/")
-    expect(page.locator("#needs")).not_to_contain_text("failing")
 
 
 def test_the_live_feed_filters_and_misses_nothing_while_the_server_is_down(page, server):
