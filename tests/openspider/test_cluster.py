@@ -141,12 +141,13 @@ def test_it_recovers_by_itself_when_postgresql_or_redis_restarts(cluster, model)
             return {reply.json().get("status", reply.text) for reply in replies}
 
     assert chats() == {"done"} and fires()
-    for server in (cluster.postgres, cluster.redis):
+    for server, complaint in ((cluster.postgres, "waits for the database"), (cluster.redis, "Cannot connect")):
         asked = len(model.requests)
         server.stop()
         for key in (web.key, "0" * 64):
             refused = web.client(key).post("/api/chat", json={"text": "hi"})
             assert refused.status_code == 503 and "try again" in refused.json()["error"]
+        until(lambda complaint=complaint: complaint in others[0].output)
         assert len(model.requests) == asked
         server.start()
         assert chats() == {"done"} and fires()
