@@ -1,6 +1,8 @@
 from typing import Any
 
 from django.contrib import admin
+from django.urls import reverse
+from django.utils.html import format_html
 
 from cron.models import Firing, StepRun
 from security import changes
@@ -9,8 +11,8 @@ from security.admin.base import ReadOnlyAdmin, actor_of, badge
 
 class Steps(admin.StackedInline):
     model = StepRun
-    fields = [("action", "outcome"), "output", ("run", "message")]
-    readonly_fields = ["outcome"]
+    fields = [("action", "outcome"), "output", ("timeline", "message")]
+    readonly_fields = ["outcome", "timeline"]
 
     def has_view_permission(self, request: Any, obj: Any = None) -> bool:
         return True  # Whoever may see the firing.
@@ -18,11 +20,18 @@ class Steps(admin.StackedInline):
     def outcome(self, step: StepRun) -> str:
         return badge(step.state)
 
+    @admin.display(description="Run")
+    def timeline(self, step: StepRun) -> str:
+        if step.run_id is None:
+            return "-"
+        return format_html('<a href="{}">run {}</a>', reverse("admin:run", args=[step.run_id]), step.run_id)
+
 
 @admin.register(Firing)
 class FiringAdmin(ReadOnlyAdmin):
     section, position, label = "Automation", 40, "History"
     about = "Each time that a job, workflow or trigger ran, and what became of its messages."
+    when_empty = "Rows appear here once a job, workflow or trigger has run."
     list_display = ["instant", "what", "owner", "cause", "outcome", "delivered"]
     list_filter = ["state", "cause", "late"]
     list_select_related = ["owner", "job", "workflow", "trigger"]
