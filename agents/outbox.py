@@ -53,7 +53,7 @@ def address(person: Contact, platform: str = "") -> tuple[str, str] | None:
     recent = person.runs.filter(group=None, source__in=known.values("platform")).exclude(source="email")
     last = recent.order_by("-id").values_list("source", flat=True).first()
     best = min(known, key=lambda one: (one.platform != last, one.platform == "email", not one.address), default=None)
-    return best and (best.platform, best.address or best.identifier)
+    return (best.platform, best.address or best.identifier) if best else None
 
 
 def tell(person: Contact, text: str, run_id: int | None = None, **extra: Any) -> Outgoing | None:

@@ -98,7 +98,7 @@ def admit(message: Incoming, limit: Callable[[Admission], None] | None = None) -
         admission = judge(
             message,
             _policy.first(platform) or PlatformPolicy(),
-            identity and identity.contact,
+            identity.contact if identity else None,
             _group.first(platform, group_id) if group_id else None,
         )
         if limit and admission.decision is not Hearing.IGNORE:

@@ -66,15 +66,15 @@ def receive(
     elif admission.heard and not (defer and defer(message, admission)):
         run = hear(message, admission, replace(request_for(message, admission), **fields))
     if message.id and admission.decision != "ignore":
-        prepared.insert(Receipt(_key(message), admission.decision, admission.rule, run and run.pk))
+        prepared.insert(Receipt(_key(message), admission.decision, admission.rule, run.pk if run else None))
     return Reception(admission.decision, admission.rule, run)
 
 
 def already_received(message: Incoming) -> Reception | None:
     receipt = _receipt.first(_key(message)) if message.id else None
-    return receipt and Reception(
-        receipt.decision, receipt.rule, Run.objects.filter(pk=receipt.run_id or 0).first(), True
-    )
+    if receipt is None:
+        return None
+    return Reception(receipt.decision, receipt.rule, Run.objects.filter(pk=receipt.run_id or 0).first(), True)
 
 
 def _key(message: Incoming) -> str:

@@ -51,7 +51,7 @@ def _route(context: Context, to: str, platform: str) -> tuple[Recipient, str, st
     return recipient, *(usual if usual and usual in recipient.routes else recipient.routes[0])
 
 
-def _queue(context: Context, to: str, platform: str, text: str, **extra: str) -> Result:
+def _queue(context: Context, to: str, platform: str, text: str, **extra: Any) -> Result:
     recipient, platform, chat = _route(context, to, platform)
     trail: dict[str, Any] = {"person_id": (recipient.contact or context.person).pk, "run_id": context.run.pk}
     outbox.send(platform, chat, text, **trail, asker=context.person.pk, to=recipient.name, **extra)

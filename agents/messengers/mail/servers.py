@@ -37,7 +37,8 @@ def inbox(row: Messenger) -> Iterator[tuple[Any, dict[bytes, Any]]]:
         raise Fault(f"The mailbox on {url.host} cannot be read: {error}") from None
     finally:
         with suppress(Exception):
-            client and client.shutdown()
+            if client:
+                client.shutdown()
 
 
 def fetch(client: Any, uid: int, most: int = HEAD_BYTES) -> tuple[Any, int]:
@@ -72,10 +73,10 @@ def _smtp(row: Messenger) -> Iterator[EmailBackend]:
     url = URL(row.smtp_url)
     implicit = url.scheme == "smtps"
     server = EmailBackend(
-        url.host,
-        url.explicit_port or (465 if implicit else 587),
-        row.username or row.address,
-        _password(row),
+        host=url.host,
+        port=url.explicit_port or (465 if implicit else 587),
+        username=row.username or row.address,
+        password=_password(row),
         use_ssl=implicit,
         use_tls=not implicit and url.host not in LOOPBACK,
         timeout=SECONDS,

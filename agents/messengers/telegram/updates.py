@@ -1,6 +1,7 @@
 """Translates the Bot API's updates."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from agents.messengers.base import Event
@@ -76,7 +77,7 @@ def _message(message: Json, me: dict[str, str]) -> Event:
         message["date"],
         id=f"{me['id']}:{message['message_id']}",
         text="" if passed_on else text.strip(),
-        quoted="\n\n".join(filter(None, [cited, *quotes, passed_on and text, *_cards(message)])),
+        quoted="\n\n".join(filter(None, [cited, *quotes, text if passed_on else "", *_cards(message)])),
         mentioned=to_us or (mentioned and not passed_on),
         media=_media(message, passed_on),
     )
@@ -101,12 +102,11 @@ def _without_mentions(message: Json, me: dict[str, str]) -> tuple[str, bool]:
     return re.sub(rf"(?i)^{re.escape(handle)}\s+", "", text), named or linked
 
 
-def _cards(message: Json) -> list[str]:
-    place, person = message.get("location"), message.get("contact")
-    return [
-        place and f"A location: {place['latitude']}, {place['longitude']}",
-        person and f"A contact: {person['first_name']} {person['phone_number']}",
-    ]  # type: ignore[list-item]
+def _cards(message: Json) -> Iterator[str]:
+    if place := message.get("location"):
+        yield f"A location: {place['latitude']}, {place['longitude']}"
+    if person := message.get("contact"):
+        yield f"A contact: {person['first_name']} {person['phone_number']}"
 
 
 def _media(message: Json, passed_on: bool) -> tuple[Media, ...]:

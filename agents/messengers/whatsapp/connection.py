@@ -47,7 +47,8 @@ class WhatsApp:
             await asyncio.wait([complaining], timeout=1)
         finally:
             for answer, _ in self.requests.values():
-                answer.done() or answer.set_exception(ConnectionError("The device's process ended."))
+                if not answer.done():
+                    answer.set_exception(ConnectionError("The device's process ended."))
         if ending.get("unlinked"):
             accounts.forget_device()
         raise Fault(ending.get("ended") or self._last_words())

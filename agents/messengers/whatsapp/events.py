@@ -49,7 +49,7 @@ def read(event: Any, me: Any) -> Event:
         mentioned=bool(called & ours) and not passed_on,
         chat=chat,
         quoted="\n\n".join(
-            filter(None, [context and _text(context.quotedMessage), passed_on and text, _card(kind, inner)])
+            filter(None, [context and _text(context.quotedMessage), text if passed_on else "", _card(kind, inner)])
         ),
         aliases=tuple(spellings[1:]),
         media=_media(event.Message, kind, inner, passed_on),

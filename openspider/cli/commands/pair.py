@@ -1,3 +1,4 @@
+import sys
 import time
 
 import click
@@ -26,6 +27,6 @@ def command() -> None:
             raise click.ClickException(f"WhatsApp is {row.status}")
         if row.link.pairing_code not in ("", shown):
             note("In WhatsApp, open Settings > Linked devices > Link a device, and scan this:")
-            segno.make_qr(shown := row.link.pairing_code).terminal(click.get_text_stream("stderr"), compact=True)
+            segno.make_qr(shown := row.link.pairing_code).terminal(sys.stderr, compact=True)
         time.sleep(0.5)
     show({"state": row.state, "number": row.link.account["name"]}, f"WhatsApp is {row.state} {row.detail}.")
