@@ -83,7 +83,7 @@ class MessengerAdmin(ManagedAdmin):
         if obj and not self.has_change_permission(request, obj):
             first = [name for name in first if name != "token"]
         heading = {"fields": ["platform", "enabled", *first], "description": "" if obj else ADVICE[platform]}
-        return [(Messenger.Platform(platform).label, heading), ("More", {"fields": rest, "classes": ["collapse"]})]
+        return [(Messenger.Platform(platform).label, heading), ("Advanced", {"fields": rest, "classes": ["collapse"]})]
 
     def formfield_for_choice_field(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
         hidden = {"widget": forms.HiddenInput} if db_field.name == "platform" else {}

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Coroutine
 from contextlib import suppress
+from typing import Any
 
 from django.db import transaction
 
@@ -24,23 +26,34 @@ _pending = Prepared(lambda name: Outgoing.objects.filter(platform=name, status=S
 _answering = Prepared(lambda name: Run.objects.filter(platform=name, status=Run.Status.RUNNING).values_list("chat"))
 
 
-async def work(port: Port, connection: Connection, sending: set[asyncio.Task[None]]) -> None:
+async def work(port: Port, connection: Connection) -> None:
     await loop.db(_close_cut_sends, port)
 
-    async def deliver(message: Outgoing) -> None:
-        failure = await _send(message, connection)
-        await loop.db(_record, port, message, failure)
+    def begin(step: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        port.sending.add(task := tasks.create_task(step))
+        task.add_done_callback(port.sending.discard)
+        return task
 
-    def sent(task: asyncio.Task[None]) -> None:
-        sending.discard(task)
-        port.queued.set()
+    async def claim(room: int) -> None:
+        for message in await loop.db(_claim, port, room):
+            begin(deliver(message)).add_done_callback(lambda _: port.queued.set())
+
+    async def deliver(message: Outgoing) -> None:
+        await loop.db(_record, port, message, await _send(message, connection))
 
     async with asyncio.TaskGroup() as tasks:
         while await port.ready.wait():
-            for message in await loop.db(_claim, port, AT_ONCE - len(sending)):
-                sending.add(task := tasks.create_task(deliver(message)))
-                task.add_done_callback(sent)
+            await begin(claim(AT_ONCE - len(port.sending)))
             await pause(port.queued, 0.5)  # For retries, and for what other processes queue.
+
+
+async def drain(port: Port, seconds: float = SECONDS) -> None:
+    """Start no more sends, and let those under way end, since one that is cut is never repeated."""
+    port.ready.clear()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while port.sending:
+                await asyncio.wait(port.sending)
 
 
 async def show_typing(port: Port, connection: Connection) -> None:

@@ -55,6 +55,8 @@ class Discord:
             raise Fault("Discord closed the connection.")
 
     async def send(self, chat: str, text: str, extra: dict[str, Any]) -> None:
+        if self.client.is_closed():
+            raise Fault("The connection to Discord is closed.")
         # With a nonce, Discord ignores a repeat for a few minutes, so the library's own retries are safe.
         nonce = crypto.keyed_hash("nonce", extra["key"].encode())[:24]
         try:

@@ -25,6 +25,7 @@ class Port:
         self.row, self.holder = row, holder
         self.token = row.secret.value if row.secret else ""
         self.ready = asyncio.Event()  # Set while messages can be sent.
+        self.sending: set[asyncio.Task[None]] = set()
         # Each wakes one of the connection's tasks early.
         self.poked, self.queued, self.arrived, self.answering = (asyncio.Event() for _ in range(4))
 

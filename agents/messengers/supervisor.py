@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.db import transaction
@@ -36,17 +35,13 @@ TELL_AT = 5  # Failures after which the admins are told, once.
 _enabled = Prepared(lambda: Messenger.objects.filter(enabled=True).values_list("id")[:1])
 
 
-@dataclass
 class Held:
-    port: Port
-    sending: set[asyncio.Task[None]] = field(default_factory=set)
-    task: asyncio.Task[None] = field(init=False)
+    def __init__(self, row: Messenger) -> None:
+        self.port = Port(row, _holder)
+        self.task = loop.start(_keep_connected(self.port))
 
     async def drop(self) -> None:
-        """Sends that are under way get a moment to end, since one that is cut is never repeated."""
-        self.port.ready.clear()
-        if self.sending:
-            await asyncio.wait(self.sending, timeout=2)
+        await delivery.drain(self.port, 2)
         self.task.cancel()
         await asyncio.wait([self.task], timeout=2)
 
@@ -124,19 +119,18 @@ async def _follow(rows: list[Messenger]) -> None:
         del _held[name]
     for row in rows:
         if row.platform not in _held:
-            held = _held[row.platform] = Held(Port(row, _holder))
-            held.task = loop.start(_keep_connected(held))
+            _held[row.platform] = Held(row)
         elif (port := _held[row.platform].port).row.link.pokes != row.link.pokes:
             port.row.link.pokes = row.link.pokes
             port.poked.set()
 
 
-async def _keep_connected(held: Held) -> None:
-    port, clock, failures, told = held.port, asyncio.get_running_loop().time, 0, False
+async def _keep_connected(port: Port) -> None:
+    clock, failures, told = asyncio.get_running_loop().time, 0, False
     while True:
         began = clock()
         try:
-            await _connect(held)
+            await _connect(port)
         except Exception as error:
             failures = max(failures - int(clock() - began) // STEADY, 0) + 1
             tell, told = failures >= TELL_AT and not told, failures >= TELL_AT or (told and failures > 1)
@@ -147,21 +141,18 @@ async def _keep_connected(held: Held) -> None:
         await asyncio.sleep(min(FIRST_PAUSE * 2 ** min(failures - 1, 20), LONGEST_PAUSE))
 
 
-async def _connect(held: Held) -> None:
-    port = held.port
+async def _connect(port: Port) -> None:
     await loop.db(port.row.link.refresh_from_db, fields=["cursor", "account", "since", "groups"])
     connection: Connection = (await asyncio.to_thread(import_string, CONNECTIONS[port.row.platform]))(port)
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(delivery.work(port, connection, held.sending))
+        tasks.create_task(delivery.work(port, connection))
         tasks.create_task(delivery.show_typing(port, connection))
         tasks.create_task(arrivals.work(port, connection))
         try:
             await connection.listen()
             raise Fault("The connection was closed.")
         except Exception:
-            port.ready.clear()
-            if held.sending:  # A failure to receive need not cut them.
-                await asyncio.wait(held.sending)
+            await delivery.drain(port)
             raise
 
 
