@@ -1,17 +1,22 @@
 """Reads a mail: who wrote it, whether that is proven, and what it says."""
 
+import itertools
 import re
 from dataclasses import dataclass
 from email import message_from_bytes, policy
 from email.message import EmailMessage
+from email.parser import BytesParser
 from email.utils import getaddresses
+from functools import cache
 from typing import Any
 
+from security.errors import TooLarge
 from security.guards import pages
 from security.guards.redaction import redact
 from security.guards.text import clean
 
 MAX_BODY_BYTES = 20_000
+MAX_HEADER, MAX_PARTS = 1000, 100
 
 _CITATION = re.compile(
     r"(?im)^(?:>|On .{0,200}(?:\n.{0,200})?wrote:|-{2,20} ?(?:forwarded|original)|begin forwarded|From: |_{10})"
@@ -47,7 +52,29 @@ class Mail:
 
 
 def parse(raw: bytes) -> EmailMessage:
-    return message_from_bytes(raw, policy=policy.default)
+    """The library's time grows with the square of a header's length, and anyone can send us a mail."""
+    count = itertools.count(1)
+
+    @cache
+    def header(name: str, value: str) -> Any:
+        try:
+            return policy.default.header_factory(name, value[:MAX_HEADER])
+        except (IndexError, ValueError, RecursionError):  # It raises these on some malformed parameters.
+            return policy.default.header_factory(name, value[:100].partition(";")[0].partition("(")[0])
+
+    def part(policy: Any) -> EmailMessage:
+        if next(count) > MAX_PARTS:
+            raise TooLarge(f"A mail can have at most {MAX_PARTS} parts.")
+        return EmailMessage(policy)
+
+    bounded: Any = policy.default.clone(header_factory=header, message_factory=part)
+    try:
+        return message_from_bytes(raw, policy=bounded)
+    except TooLarge as error:
+        letter = BytesParser(EmailMessage, policy=bounded).parsebytes(raw, headersonly=True)
+        del letter["content-type"], letter["content-transfer-encoding"]
+        letter.set_payload(f"[Its text was not read. {error}]")
+        return letter
 
 
 def read(letter: EmailMessage, id: str, authserv_id: str) -> Mail:
@@ -117,7 +144,7 @@ def _body(letter: EmailMessage) -> str:
         return ""
     try:
         text = part.get_content()
-    except LookupError:
+    except (LookupError, ValueError):
         return "[The text is in an unknown character set.]"
     return str(pages.read(text).text if part.get_content_subtype() == "html" else text.replace("\r\n", "\n"))
 

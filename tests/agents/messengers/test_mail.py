@@ -71,6 +71,21 @@ def test_headers_in_any_script_are_read():
     assert (mail.name, mail.sender, mail.subject) == ("Zoë", "z@a.test", "Grüße é")
 
 
+@pytest.mark.parametrize(
+    ("rest", "body"),
+    [
+        ("text/plain; name*\n\nHi", "Hi"),
+        ("text/plain" + ";a=b" * 50_000 + "\n\nHi", "Hi"),
+        ("text/plain; charset=none\n\nHi", "unknown character set"),
+        ("multipart/mixed; boundary=b\n\n" + "--b\n\nHi\n" * 200, "at most 100 parts"),
+    ],
+    ids=["parameter", "long header", "charset", "parts"],
+)
+def test_a_malformed_mail_is_still_read(rest, body):
+    mail = letters.read(letters.parse(f"From: a@example.org\nContent-Type: {rest}".encode()), "", "")
+    assert mail.sender == "a@example.org" and body in mail.body
+
+
 def test_who_is_answered_and_how(connect, fakes, owner, model, announced, monkeypatch):
     mail = fakes("email")
     mail.write(mail.person(1), "from before the mailbox was added")
