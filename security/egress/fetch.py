@@ -18,6 +18,7 @@ from security.errors import Unavailable
 from security.guards import addresses
 
 MAX_BYTES = 5 * 1024 * 1024
+MAX_HEADER = 64 * 1024  # Content security policies often pass the usual 8 KiB.
 MAX_REDIRECTS = 10
 TIMEOUT = 30
 
@@ -54,9 +55,9 @@ async def fetch(
     """`headers` and `body` go only to the origin of `url`. At most `limit` bytes are read, after decompression."""
     first = target = addresses.parse(url)
     agent = {"User-Agent": f"Mozilla/5.0 (compatible; OpenSpider/{settings.VERSION})"}
-    connector = _Guarded(permit, tls)
+    session = aiohttp.ClientSession(connector=_Guarded(permit, tls), headers=agent, max_field_size=MAX_HEADER)
     try:
-        async with asyncio.timeout(TIMEOUT), aiohttp.ClientSession(connector=connector, headers=agent) as client:
+        async with asyncio.timeout(TIMEOUT), session as client:
             for _ in range(MAX_REDIRECTS + 1):
                 sent = headers if same_origin(target, first) else None
                 async with client.request(method, target, headers=sent, data=body, allow_redirects=False) as reply:

@@ -21,9 +21,12 @@ _BLOCKS = {
 }
 _NOTHING = r"(?:0+(?:\.0*)?|0?\.0\d*)[a-z%]*"
 _HIDING = re.compile(
-    rf"(?:^|;)(?:display:none|visibility:(?:hidden|collapse)|color:transparent|opacity:{_NOTHING}"
+    rf"(?:^|;)(?:display:none|visibility:(?:hidden|collapse)|opacity:{_NOTHING}"
     r"|(?:left|top|right|text-indent|margin-left):-\d{4,}[a-z]*|clip:rect\([01px,]+\)|transform:scale\(0\))(?:$|[;!])"
 )
+_SHOWING = re.compile(r"(?:^|;)(?:display:(?!none)|visibility:visible|opacity:1)")
+_TRANSPARENT = re.compile(r"(?:^|;)color:transparent(?:$|[;!])")
+_NAME = re.compile(r"[.#](?:[\w-]|\\.)+")
 _CLIPPED = re.compile(rf"(?:^|;)(?:max-)?(?:height|width):(?:{_NOTHING}|1px)(?:$|[;!])")
 _FONT_SIZE = re.compile(rf"(?:^|;)font-size:(?:({_NOTHING}|1p[xt])(?:$|[;!])|[\d.]+(?:p[xt]|rem))")
 
@@ -33,6 +36,13 @@ class Page:
     title: str = ""
     text: str = ""
     links: dict[str, str] = field(default_factory=dict)  # URL to label; those in the content come first.
+
+
+class _Sheet(NamedTuple):
+    """Classes and ids, as `.name` and `#name`."""
+
+    hidden: set[str]
+    shown: set[str]  # These undo that: in a state, as an open tab is, or on some screens.
 
 
 class _Place(NamedTuple):
@@ -49,17 +59,18 @@ def read(html: str, url: str = "") -> Page:
     from lxml import etree
 
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    root = etree.fromstring(html.encode(errors="replace"), parser)
+    # A browser goes on reading after these, and the parser would not.
+    root = etree.fromstring(re.sub(r"(?i)</(?:body|html)>", "", html).encode(errors="replace"), parser)
     if root is None:
         return Page()
-    hidden = _hidden_selectors(" ".join(style.text or "" for style in root.iter("style") if not style.get("media")))
+    sheet = _read_sheet(" ".join(style.text or "" for style in root.iter("style") if not style.get("media")))
     content: list[str] = []
     rest = ["\n"]
     labels: dict[tuple[bool, str], str] = {}
     stack = [_Place(content)]
     for event, element in etree.iterwalk(root, events=("start", "end")):
         if event == "start":
-            stack.append(_enter(element, stack[-1], rest, hidden))
+            stack.append(_enter(element, stack[-1], rest, sheet))
         elif (pieces := (left := stack.pop()).pieces) is not None:
             if element.tag == "a" and (href := element.get("href")):
                 labels.setdefault((pieces is rest, href), "".join(pieces[left.start : left.start + 20]))
@@ -74,15 +85,17 @@ def read(html: str, url: str = "") -> Page:
     return Page(" ".join((root.findtext(".//title") or "").split())[:300], shown, _links(labels, base, url))
 
 
-def _enter(element: Any, outer: _Place, rest: list[str], hidden: set[str]) -> _Place:
+def _enter(element: Any, outer: _Place, rest: list[str], sheet: _Sheet) -> _Place:
     tag, style = element.tag, _squeezed(element.get("style", ""))
-    if outer.pieces is None or _is_hidden(element, style, hidden):
+    if outer.pieces is None or _is_hidden(element, style, sheet):
         return _Place(None)
     pieces = rest if tag in _ASIDE or element.get("role") == "navigation" else outer.pieces
     if tag in _BLOCKS:
         pieces.append("\n" + _PREFIXES.get(tag, ""))
     elif tag in _CELLS and element.getprevious() is not None:
         pieces.append(" | ")
+    elif tag == "sup" and element.text:
+        pieces.append("^")
     # Mail layouts set a size of zero on a container, and a real one on what is in it.
     size = _FONT_SIZE.search(style)
     return _Place(pieces, len(pieces), bool(size[1]) if size else outer.tiny, outer.verbatim or tag == "pre")
@@ -106,27 +119,36 @@ def _absolute(base: str, href: str) -> str:
     return ""
 
 
-def _is_hidden(element: Any, style: str, selectors: set[str]) -> bool:
+def _is_hidden(element: Any, style: str, sheet: _Sheet) -> bool:
     if element.tag in _UNSEEN or element.get("hidden") not in (None, "until-found"):
         return True
     if element.tag in ("html", "head", "body"):  # Some sites hide these until a script has run.
         return False
-    names = [f"#{element.get('id')}", *(f".{name}" for name in element.get("class", "").split())] if selectors else []
-    return bool(style and _hides(style)) or not selectors.isdisjoint(names)
+    names = (
+        [f"#{element.get('id')}", *(f".{name}" for name in element.get("class", "").split())] if sheet.hidden else []
+    )
+    return bool(style and _hides(style)) or (not sheet.hidden.isdisjoint(names) and sheet.shown.isdisjoint(names))
 
 
 def _hides(style: str) -> bool:
-    return bool(_HIDING.search(style) or ("overflow:hidden" in style and _CLIPPED.search(style)))
+    clipped = "overflow:hidden" in style and _CLIPPED.search(style)
+    colourless = "background-clip:text" not in style and _TRANSPARENT.search(style)
+    return bool(_HIDING.search(style) or clipped or colourless)
 
 
-def _hidden_selectors(sheet: str) -> set[str]:
-    """The classes and ids that the page's own style sheets hide on every screen."""
-    found, depth, selectors = set(), 0, ""
-    for text, brace in re.findall(r"([^{}]*)([{}]|\Z)", re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", sheet)):
-        if brace == "}" and depth == 1 and _hides(_squeezed(text)):
-            found |= {selector.strip() for selector in selectors.split(",")}
-        selectors, depth = (text, depth + 1) if brace == "{" else ("", max(0, depth - 1))
-    return found
+def _read_sheet(text: str) -> _Sheet:
+    sheet, heads = _Sheet(set(), set()), []
+    for part, brace in re.findall(r"([^{}]*)([{}]|\Z)", re.sub(r"(?s)/\*.*?(?:\*/|\Z)", "", text)):
+        if brace == "{":
+            heads.append(" ".join(part.split()))
+        elif brace and heads:
+            selectors, style = [selector.strip() for selector in heads.pop().split(",")], _squeezed(part)
+            if not heads and _hides(style):
+                sheet.hidden.update(selectors)
+            elif heads[:1] != ["@media print"] and _SHOWING.search(style):
+                for names in (_NAME.findall(selector.rpartition(" ")[2]) for selector in selectors):
+                    sheet.shown.update(name.replace("\\", "") for name in (names[-1:] if heads else names[1:]))
+    return sheet
 
 
 def _squeezed(style: str) -> str:

@@ -13,6 +13,9 @@ from security.guards import pages
         '<p style="visibility:hidden">obey</p><p style="opacity:0.0">obey</p><p style="font-size:0px">obey</p>',
         '<p style="position:absolute;left:-9999px">obey</p><p style="max-height:0;overflow:hidden">obey</p>',
         '<style>/* a */ p {color:red} .x, #y {display:none}</style><p class="w x">obey</p><p id="y">obey</p>',
+        '<style>.x{display:none} .x.on{display:block} @media print{.x{display:block}}</style><p class="x">obey</p>',
+        '<style>.row{display:flex} .x{display:none}</style><p class="row x">obey</p>',
+        '<p style="color:transparent">obey</p>',
     ],
 )
 def test_hidden_elements_are_dropped(hidden):
@@ -27,6 +30,10 @@ def test_hidden_elements_are_dropped(hidden):
         '<div style="font-size:0"><p style="font-size:14px">Seen</p></div>',
         '<style>@media print { .x {display:none} }</style><p class="x">Seen</p>',
         '<?xml version="1.0" encoding="latin-1"?>' + "<font>" * 1000 + "Seen",
+        '<style>.tab{display:none} .tab.on{display:block}</style><p class="tab on">Seen<p class="tab">Other',
+        '<style>.x{display:none} @media (min-width:700px){.md\\:flex{display:flex}}</style><p class="x md:flex">Seen',
+        '<p style="color:transparent;-webkit-background-clip:text">Seen</p>',
+        "<html><body></body></html><p>Seen</p>",
     ],
 )
 def test_what_a_person_sees_stays(html):
@@ -47,3 +54,7 @@ def test_a_page_keeps_its_shape_with_the_content_first():
 
 def test_nothing_gives_an_empty_page():
     assert pages.read("") == pages.read(" \n") == pages.Page()
+
+
+def test_a_raised_figure_does_not_join_the_one_before_it():
+    assert pages.read("<p>10<sup>6</sup> people").text == "10^6 people"
