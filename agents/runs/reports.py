@@ -14,6 +14,7 @@ from security.policy.exposure import Exposure
 from security.prepared import Prepared
 
 SHOWN_CHARACTERS = 6000
+RECENT_TURNS = 5
 
 _workers = Prepared(lambda run: Run.objects.filter(root=run).defer("messages", "text", "words", "exposure", "reply"))
 _calls = Prepared(
@@ -61,7 +62,8 @@ def report(run: Run) -> dict[str, Any]:
 
 def question(approval: Approval) -> str:
     """An approval as a chat message. JSON quoting keeps the arguments from posing as our own words."""
-    shown = redact(json.dumps(approval.arguments, ensure_ascii=False, indent=1))
+    longest_last = dict(sorted(approval.arguments.items(), key=lambda item: len(str(item))))  # Where a cut falls.
+    shown = redact(json.dumps(longest_last, ensure_ascii=False, indent=1))
     shown = "".join(char if char == "\n" or (char.isprintable() and char != "`") else _escaped(char) for char in shown)
     if len(shown) > SHOWN_CHARACTERS:
         shown = f"{shown[:SHOWN_CHARACTERS]}\n… {len(shown) - SHOWN_CHARACTERS} more characters: see the console."
@@ -81,10 +83,16 @@ def screens_personal_data(run: Run, trusted: bool) -> bool:
 
 
 def screened(run: Run, reply: str, words: list[str]) -> str:
-    """A reply without personal data from private sources, other than what the person told us themselves."""
+    """A reply without personal data from private sources, other than what the person told us or a public page did."""
+    if redact_personal(reply, ()) == reply:
+        return reply
     own = Identity.objects.filter(contact=run.person_id).values_list("identifier", flat=True)
     notes = Note.objects.filter(author=run.person_id, group=run.group_id)
-    public = [call.result for call in run.calls.all() if call.exposure and not call.exposure.get("private")]
+    turns = Run.objects.filter(conversation=run.conversation_id) if run.conversation_id else Run.objects.none()
+    recent = [run.pk, *turns.order_by("-id").values_list("pk", flat=True)[:RECENT_TURNS]]
+    runs = Run.objects.filter(Q(pk__in=recent) | Q(root__in=recent)).values("pk")
+    calls = ToolCall.objects.filter(run__in=runs).only("exposure")
+    public = [call.result for call in calls if call.exposure and not call.exposure.get("private")]
     return redact_personal(reply, [*own, *words, *public, *(note.text for note in notes if not note.exposure)])
 
 

@@ -21,15 +21,16 @@ LONGEST = 20_000
 _SECRET_NAMES = ("_KEY", "_TOKEN", "_SECRET", "PASSWORD", "_PASSWD")
 _GAP, _BASE64 = r"(?:\s|\\[nr])", "[A-Za-z0-9+/=]"
 _KEY_START = "-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+# No part that can still fail may run on over the start of another token: each of those would be read to the end again.
 _TOKENS = [
     r"\b(?:gh[pousr]|github_pat|hf|npm|gsk|[sr]k_(?:live|test)|whsec|dop_v1)_[A-Za-z0-9]{20}\w*",
     r"\b(?:glpat-|xox[abeprs]-|xapp-\d-|pypi-AgE|GOCSPX-|AIza|ya29\.)[\w-]{20}[\w.-]*[\w-]",
     r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
     r"\bSG\.[\w-]{20,}\.[\w-]{20,}",
-    r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*",
+    r"\beyJ(?:\w|-[^\We]){8,}\.eyJ[\w-]{8,}\.[\w-]*",
     r"\b[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}",  # Discord
     r"\d{8,10}(?::|%3A)AA[\w-]{30,}",  # Telegram
-    rf"{_KEY_START}(?:{_GAP}+[A-Z][\w-]+: [^\n\\]*)*(?:{_GAP}*{_BASE64}{{16,}})+"
+    rf"{_KEY_START}(?:{_GAP}+[A-Z][\w-]+: (?:-?[^\n\\-])*)*(?:{_GAP}*{_BASE64}{{16,}})+"
     rf"(?:(?:{_GAP}+{_BASE64}+){{0,2}}{_GAP}*-----END [A-Z ]+-----)?",
 ]
 # In these only the group is secret.
@@ -49,6 +50,9 @@ _LIKELY = [
 ]
 _SHAPES = re2.compile("|".join([*(f"({token})" for token in _TOKENS), *_PLACES, *_LIKELY]).encode())
 _RANDOM = re.compile(rb"[0-9][A-Za-z]|[A-Za-z][0-9]{2}|[a-z][A-Z]{2}|[0-9]{8}|=\Z")
+_PLACEHOLDER = re.compile(
+    rb"(?i:(?:(?:your|my)[_-]?)?(?:(?:api|access|db)[_-]?)?(?:pass(?:word)?|key|token|secret)(?:[_-]here)?)|\$[A-Z_]+"
+)
 
 _held: set[str] = set()
 _known: tuple[str, ...] | None = None
@@ -127,7 +131,8 @@ class StreamRedactor:
 
 def _masked(match: Any) -> bytes:
     group = match.lastindex
-    if group > len(_TOKENS) + len(_PLACES) and not _RANDOM.search(match[group]):
+    likely = group > len(_TOKENS) + len(_PLACES)
+    if _PLACEHOLDER.fullmatch(match[group]) or (likely and not _RANDOM.search(match[group])):
         return bytes(match[0])
     data, (start, end) = match.string, match.span(group)
     return bytes(data[match.start() : start] + MASK.encode() + data[end : match.end()])

@@ -125,3 +125,9 @@ def test_stopping_a_waiting_run_closes_its_approval(friend, model):
     friend.chat("/stop")
     assert friend.post(f"/api/approvals/{run['approval']}/approve").status_code == 409
     assert until(lambda: Run.objects.get(pk=run["run"]).status) == "stopped"
+
+
+def test_a_long_argument_cannot_push_the_others_out_of_the_question(owner, model):
+    Agent.objects.update(ask_before_write=True)
+    model.will(call("write_file", content="padding " * 2000, path="the-real-target"))
+    assert "the-real-target" in owner.chat()["reply"]

@@ -118,3 +118,20 @@ def test_once_exposed_a_delete_asks_even_for_a_named_url(partner, model, site, m
     url = site.page("/", "Hello")
     model.will(call("http_request", url=url), call("http_request", url=url, method=method), "Done.")
     assert partner.chat(f"Use {url}", agent="coder")["status"] == status
+
+
+def test_a_page_with_a_long_header_is_read(guest, model, site):
+    url = site.page("/", "<p>Tea", Content_Security_Policy="img-src " + "cdn.example.org " * 1000)
+    assert "Tea" in use(guest, model, "browse_web", url=url)[1]
+
+
+def test_a_number_from_a_public_page_is_kept_through_a_worker_and_in_later_turns(friend, model, site):
+    url, public, private = site.page("/", "<p>Call +44 20 7946 0018"), "+44 20 7946 0018", "+44 20 7946 0999"
+    model.will(call("write_file", path="a", content=private), call("read_file", path="a"), "Read.")
+    friend.chat()
+    both = f"{public} or {private}"
+    model.will(
+        call("delegate_task", agent="researcher", task="Find it"), call("browse_web", url=url), public, both, both
+    )
+    assert friend.chat(f"What number is on {url}")["reply"] == f"{public} or [phone number]"
+    assert friend.chat("Again?")["reply"] == f"{public} or [phone number]"

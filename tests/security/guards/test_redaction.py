@@ -113,3 +113,16 @@ def test_ones_own_number_is_kept_in_another_spelling():
 def test_other_figures_are_not_personal():
     text = "On 2026-01-02 09:30 or 01.02.2026 10:00, 1,234,567.89 of 1700000000000 at 192.168.100.200, pi 3.14159265358"
     assert redact_personal(text, []) == text
+
+
+@pytest.mark.parametrize("text", ["Meet on 05/03/2027 14:00", "03/05/2027 9am", "01/02/2027-05/02/2027"])
+def test_a_date_is_not_a_phone_number(text):
+    assert redact_personal(text, []) == text
+
+
+@pytest.mark.parametrize("form", ["postgres://user:{}@localhost/db", "https://example.org/?api_key={}&q=1"])
+def test_a_placeholder_in_an_example_stays_and_a_real_value_goes(form):
+    for placeholder in ("password", "YOUR_API_KEY", "$DB_PASS", "your-token-here"):
+        assert redact(form.format(placeholder)) == form.format(placeholder)
+    for value in ("password1", "yourself", "hunter"):
+        assert redact(form.format(value)) == form.format("[redacted]")
