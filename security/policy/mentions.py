@@ -17,14 +17,19 @@ _LINK = re.compile(
 )
 # None of these is a top-level domain.
 _FILE_ENDINGS = {"csv", "doc", "docx", "gif", "html", "jpeg", "jpg", "js", "json", "pdf", "png", "pptx", "txt", "xlsx"}
-_CLOSERS = ".,;:!?)]}'’”*。，、）"
+_CLOSERS = ".,;:!?)]}'’”*»›،؛؟。，、）"
+# Thai, Chinese, Japanese and Korean leave no space round a link, an address or a name.
+_UNSPACED = r"\u0e00-\u0e7f\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_WIDE_PUNCTUATION = re.compile(r"[\u3001\u3002\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f]")
 _NUMBER = re.compile(r"(?<![\w+])\+?[0-9](?:[ \xa0().\-\u2010-\u2015]{0,3}[0-9]){6,16}(?!\w)")
 
 
 def urls(text: str) -> tuple[str, ...]:
     """Every URL that the text may mean: with and without closing punctuation, and a bare domain by either scheme."""
     found = []
-    for link in _links(_without_mail(text)):
+    clauses = _WIDE_PUNCTUATION.sub(" ", text)
+    for link in {link for form in {text, clauses, _spaced(clauses)} for link in _links(_without_mail(form))}:
         bare = link.rstrip(_CLOSERS)
         for spelling in {link, bare, link[: len(bare) + 1]}:
             found += [spelling] if "://" in spelling else [f"https://{spelling}", f"http://{spelling}"]
@@ -50,6 +55,9 @@ def unnamed_link(text: str, words: str) -> str | None:
 def names(words: str, name: str) -> bool:
     """Whether the words hold this mail address, phone number or name, whole and not as part of another."""
     wanted = name.strip().casefold()
+    if len(wanted) > 1 and _UNSPACED_RUN.fullmatch(wanted):
+        return wanted in words
+    words = "\n".join({words, _spaced(words)})
     if MAIL.fullmatch(wanted):
         return wanted in MAIL.findall(words.casefold())
     if _NUMBER.fullmatch(wanted) and (number := _phone(wanted)):
@@ -60,6 +68,10 @@ def names(words: str, name: str) -> bool:
 
 def is_url(text: str) -> bool:
     return "://" in text or bool(_LINK.fullmatch(text.strip()))
+
+
+def _spaced(text: str) -> str:
+    return _UNSPACED_RUN.sub(r" \g<0> ", text)
 
 
 def _links(text: str) -> Iterator[str]:

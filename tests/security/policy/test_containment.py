@@ -157,3 +157,26 @@ def test_private_data_has_a_keeper_only_while_all_of_it_is_from_one():
     kept = Exposure(private=True, keeper="code")
     assert (READ | kept | kept | READ).keeper == "code"
     assert (kept | PRIVATE | kept).keeper == (kept | replace(kept, keeper="mail")).keeper == ""
+
+
+@pytest.mark.parametrize(
+    "words", ["请看{}，然后总结", "{}を読んで", "{}을 읽어줘", "«{}»", "اقرأ {}، ثم", "อ่าน{}หน่อย", "打开「{}」"]
+)
+@pytest.mark.parametrize("url", ["https://example.org/a", "example.org"])
+def test_a_link_is_found_in_any_language(words, url):
+    given = mentions.urls(words.format(url))
+    assert mentions.has_url(url, given)
+    assert not mentions.has_url(f"{url}?data", given)
+
+
+def test_a_link_may_itself_be_in_another_script():
+    assert mentions.has_url("https://example.org/東京", mentions.urls("请看https://example.org/東京，然后总结"))
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [("bob@example.org", "ob@example.org"), ("+447700900123", "+44770090012"), ("Bob", "Bo"), ("小明", "明")],
+)
+def test_a_recipient_is_found_in_writing_without_spaces(name, other):
+    assert mentions.names(f"发给{name}说你好", name)
+    assert not mentions.names(f"发给{name}说你好", other)
