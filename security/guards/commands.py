@@ -41,6 +41,7 @@ WRAPPERS = {
 # The first operand of these is a pattern or a program, and these options take one: neither is a path.
 PATTERN_FIRST = {"grep", "egrep", "fgrep", "rg", "sed", "awk", "jq"}
 TEXT_OPTIONS = {"-e", "--regexp", "-m", "--message", "-name", "-iname", "-path", "-regex"}
+CONTEXT_OPTIONS = {"-A", "-B", "-C"}  # With a number of lines, which is not the pattern.
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+"|\\.""", re.DOTALL)
 _OPERATOR = re.compile(r"[;|&`<>\n\r]|\$\(")
@@ -154,6 +155,8 @@ def _check_paths(name: str, arguments: Sequence[str]) -> None:
     pattern_due = name in PATTERN_FIRST and not {"-e", "--regexp", "-f", "--file"} & set(arguments)
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         if previous in TEXT_OPTIONS and name in {*PATTERN_FIRST, "git", "find"}:
+            continue
+        if (previous in CONTEXT_OPTIONS and argument.isdecimal()) or (name == "awk" and previous in ("-F", "-v")):
             continue
         if argument.startswith("-"):
             argument = argument.partition("=")[2]

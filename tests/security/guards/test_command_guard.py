@@ -8,6 +8,8 @@ from security.errors import Forbidden, Refusal
 from security.guards.commands import parse
 
 EVERYDAY = r"""
+grep -C 3 /etc/nginx app.log
+awk -F , '/etc/ {print}' notes.csv
 grep "a|b" notes.txt
 echo "use sudo"
 ls firmware
@@ -55,6 +57,8 @@ expr 6 / 2
 mkdir -p "Résumés/2027 (draft)"
 """
 REFUSED = r"""
+grep -C 3 root /etc/passwd
+grep -F root /etc/passwd
 ls; id
 ls | wc
 sleep 1 &
