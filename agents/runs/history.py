@@ -1,7 +1,7 @@
 """The turns of a conversation that the model still sees.
 
-A turn is `{"by": person id, "messages": [...], "tokens": n, "words"?: [...], "exposure"?: {...}}`. It is kept or
-dropped whole, so a tool call never loses its result.
+A turn is `{"by": person id, "messages": [...], "tokens": n, "words"?: [...], "exposure"?: {...}}`. Its calls and
+their results are kept or dropped together.
 """
 
 from dataclasses import replace
@@ -108,16 +108,26 @@ def _without_known_urls(exposure: Exposure, earlier: list[Turn]) -> Exposure:
 def _trimmed(context: list[Turn]) -> list[Turn]:
     """Drop a block at a time, so that the prompt's prefix stays the same for many turns and providers' caches hit."""
     total, start = sum(turn["tokens"] for turn in context), 0
-    if total > settings.CONTEXT_TOKENS:
-        while total > settings.CONTEXT_TOKENS * 2 // 3 and start < len(context) - 1:
-            total, start = total - context[start]["tokens"], start + 1
+    if total <= settings.CONTEXT_TOKENS:
+        return context
+    wanted = settings.CONTEXT_TOKENS * 2 // 3
+    for position, turn in enumerate(context):  # Tool results go first: they are the bulk, and can be had again.
+        fresh = turn is context[-1] and turn["tokens"] < wanted * 3 // 4
+        if total > wanted and len(turn["messages"]) > 2 and not fresh:
+            ends = _ends(turn["messages"])
+            context[position] = turn | {"messages": ends, "tokens": _tokens(ends)}
+            total += context[position]["tokens"] - turn["tokens"]
+    while total > wanted and start < len(context) - 1:
+        total, start = total - context[start]["tokens"], start + 1
     return context[start:]
 
 
 def _fitting(messages: list[Message]) -> list[Message]:
     """A turn that would fill the context alone keeps its question and its answer."""
-    if _tokens(messages) <= settings.CONTEXT_TOKENS:
-        return messages
+    return messages if _tokens(messages) <= settings.CONTEXT_TOKENS else _ends(messages)
+
+
+def _ends(messages: list[Message]) -> list[Message]:
     room = settings.CONTEXT_TOKENS * 2
     ends = (messages[0], messages[-1])
     return [{"role": end["role"], "content": end["content"].encode()[:room].decode(errors="ignore")} for end in ends]

@@ -85,3 +85,16 @@ def test_deleting_a_person_erases_their_content_and_the_chain_still_verifies(own
     assert not any(trace in left for trace in ("walrus", friend.number, "Friend"))
     assert not Run.objects.exists() and not Note.objects.exists()
     assert chain.verify().ok
+
+
+def test_old_results_leave_the_history_before_what_was_said(friend, model):
+    friend.chat("My name is Walrus")
+    model.will(call("write_file", path="long", content="A line of a long file.\n" * 650), "Written.")
+    friend.chat(conversation="other")
+    for turn in range(8):
+        model.will(call("read_file", path="long"), f"Answer {turn}")
+        friend.chat()
+    friend.chat()
+    prompt = model.requests[-1].text
+    assert all(said in prompt for said in ("Walrus", "Answer 0", "Answer 7", "a long file"))
+    assert len(prompt) < 50_000
