@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from agents.providers.base import Endpoint, Message
+from agents.providers.base import Endpoint, Message, Reply
 
 MAX_ANSWER_BYTES = 2_000_000
 
@@ -35,6 +35,7 @@ class Failure(Exception):
     def __init__(self, cause: str, detail: str = "", *, passing: bool = False, retry_after: float = 0) -> None:
         super().__init__(cause)
         self.cause, self.detail, self.passing, self.retry_after = cause, detail, passing, retry_after
+        self.billed: Reply | None = None  # An answer that came, and so is paid for, but was of no use.
 
 
 def unreachable(error: Exception) -> Failure:

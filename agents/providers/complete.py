@@ -5,6 +5,7 @@ import importlib
 import logging
 import re
 import secrets
+from contextlib import suppress
 from functools import partial
 
 import orjson
@@ -13,6 +14,7 @@ from agents.providers import attempt, chat_completions, choice, prices
 from agents.providers.attempt import Draft, Failure
 from agents.providers.base import Endpoint, Message, ModelError, OnText, Prompt, Reply
 from agents.providers.names import HOSTED
+from security import loop
 from security.guards.redaction import redact
 
 logger = logging.getLogger(__name__)
@@ -37,12 +39,15 @@ class _Relay:
             self._on_text(text)
 
 
-async def complete(endpoints: list[Endpoint], prompt: Prompt, on_text: OnText | None = None) -> Reply:
+async def complete(
+    endpoints: list[Endpoint], prompt: Prompt, on_text: OnText | None = None, wasted: list[Reply] | None = None
+) -> Reply:
+    """`wasted` gains each answer that was of no use."""
     relay = _Relay(on_text) if on_text else None
     causes, details = [], []
     for endpoint in endpoints:
         try:
-            return await _persist(endpoint, prompt, relay)
+            return await _persist(endpoint, prompt, relay, [] if wasted is None else wasted)
         except Failure as failure:
             causes.append(f"{endpoint} {failure.cause}")
             if words := own_words(endpoint, failure):
@@ -53,15 +58,16 @@ async def complete(endpoints: list[Endpoint], prompt: Prompt, on_text: OnText | 
     raise ModelError(f"The model {', and the fallback '.join(causes)}.", "\n".join(details))
 
 
-async def _persist(endpoint: Endpoint, prompt: Prompt, relay: _Relay | None) -> Reply:
-    for pause in PAUSES:
+async def _persist(endpoint: Endpoint, prompt: Prompt, relay: _Relay | None, wasted: list[Reply]) -> Reply:
+    pauses = list(PAUSES)
+    while True:
         try:
             return await once(endpoint, prompt, relay, choice.timeout())
         except Failure as failure:
-            if not failure.passing or failure.retry_after > LONGEST_PAUSE or (relay and relay.used):
+            wasted += [failure.billed] if failure.billed else []
+            if not (pauses and failure.passing) or failure.retry_after > LONGEST_PAUSE or (relay and relay.used):
                 raise
-            await asyncio.sleep(max(pause, failure.retry_after))
-    return await once(endpoint, prompt, relay, choice.timeout())
+            await asyncio.sleep(max(pauses.pop(0), failure.retry_after))
 
 
 async def once(endpoint: Endpoint, prompt: Prompt, on_text: OnText | None, seconds: float) -> Reply:
@@ -74,13 +80,30 @@ async def once(endpoint: Endpoint, prompt: Prompt, on_text: OnText | None, secon
             draft = await protocol.ask(endpoint, prompt, on_text)
     except TimeoutError:
         raise Failure(f"did not answer within {seconds} seconds") from None
-    _check(draft, prompt)
     message = _message(endpoint, draft, prompt)
     sent = draft.input_tokens if 0 < draft.input_tokens < MAX_TOKENS else _estimate(prompt)
     written = draft.output_tokens if 0 < draft.output_tokens < MAX_TOKENS else _tokens(message)
     price = partial(prices.microdollars, endpoint, sent, written, max(draft.cache_read, 0), max(draft.cache_write, 0))
     cost = await asyncio.to_thread(price) if prices.may_be_published(endpoint) else price()
-    return Reply(message, endpoint, sent, written, cost, truncated=draft.finish == "length")
+    reply = Reply(message, endpoint, sent, written, cost, truncated=draft.finish == "length")
+    try:
+        _check(draft, prompt)
+    except Failure as failure:
+        failure.billed = reply
+        raise
+    return reply
+
+
+async def preload() -> None:
+    """Load the default model's SDK and the price table, which take seconds, before a chat needs them. Sends nothing."""
+
+    def load(endpoint: Endpoint) -> None:
+        prices.microdollars(endpoint, 0, 0)
+        if endpoint.provider in HOSTED:
+            importlib.import_module("agents.providers.hosted").model_of(endpoint)
+
+    with suppress(ModelError):
+        await asyncio.to_thread(load, (await loop.db(choice.endpoints, "", ""))[0])
 
 
 def own_words(endpoint: Endpoint, failure: Failure) -> str:

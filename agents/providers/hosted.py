@@ -19,7 +19,7 @@ NO_KEY = "none"
 
 
 async def ask(endpoint: Endpoint, prompt: Prompt, on_text: OnText | None) -> Draft:
-    model = await asyncio.to_thread(_model, endpoint)
+    model = await asyncio.to_thread(model_of, endpoint)
     messages = translation.to_messages(endpoint, prompt)
     settings = ModelSettings(max_tokens=prompt.max_tokens)
     parameters = ModelRequestParameters(
@@ -70,7 +70,7 @@ def _text(event: object) -> str:
 
 
 @lru_cache(maxsize=16)
-def _model(endpoint: Endpoint) -> Model:
+def model_of(endpoint: Endpoint) -> Model:
     """Loads only the one SDK that is needed, and leaves retries to the caller."""
     key = endpoint.key or NO_KEY
     if endpoint.provider == "openai":

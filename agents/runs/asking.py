@@ -1,7 +1,7 @@
 """The step in which a run asks its model."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from agents.models import Agent, ModelCall, Run
 from agents.providers import choice, prices
@@ -15,6 +15,7 @@ from security.guards.redaction import StreamRedactor
 
 MAX_MODEL_CALLS = 25
 MAX_CALLS_AT_ONCE = 32
+SHORTEST_ANSWER = 512  # Tokens. With less room than this, a model is not asked.
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Asking:
     prompt: Prompt
     reservation: Reservation
     outcome: Reply | ModelError | None = None
+    wasted: list[Reply] = field(default_factory=list)
     seconds: float = 0
 
     async def perform(self) -> None:
@@ -38,7 +40,7 @@ class Asking:
 
         try:
             on_text = (lambda text: show(redactor.feed(text))) if redactor else None
-            self.outcome = await complete(self.endpoints, self.prompt, on_text)
+            self.outcome = await complete(self.endpoints, self.prompt, on_text, self.wasted)
             show(redactor.flush() if redactor else "")
         except ModelError as error:
             self.outcome = error
@@ -64,16 +66,16 @@ class Asking:
         self._account()
 
     def _account(self) -> None:
-        run, reply, reserved = self.context.run, self.outcome, self.reservation.amount
+        run, tokens, cost = self.context.run, 0, 0
         run.reserved_tokens = 0
-        if reply is None:  # Cancelled in flight: the provider bills the input, and we never learn how much output.
-            sent = reserved.tokens - self.prompt.max_tokens
-            budgets.settle(self.reservation, Amount(sent, prices.microdollars(self.endpoints[0], sent, 0) or 0))
-        elif isinstance(reply, ModelError):
-            budgets.settle(self.reservation, Amount(0, 0))
-        else:
-            budgets.settle(self.reservation, Amount(reply.input_tokens + reply.output_tokens, reply.microdollars or 0))
-            _record_usage(run, reply, self.seconds)
+        if self.outcome is None:  # Cancelled in flight: the provider bills the input, and we never learn the output.
+            tokens = self.reservation.amount.tokens - self.prompt.max_tokens
+            cost = prices.microdollars(self.endpoints[0], tokens, 0) or 0
+        for reply in (*self.wasted, self.outcome):
+            if isinstance(reply, Reply):
+                tokens, cost = tokens + reply.input_tokens + reply.output_tokens, cost + (reply.microdollars or 0)
+                _record_usage(run, reply, self.seconds)
+        budgets.settle(self.reservation, Amount(tokens, cost))
 
 
 def plan(context: Context) -> Asking | None:
@@ -85,8 +87,8 @@ def plan(context: Context) -> Asking | None:
     try:
         endpoints = choice.endpoints(run.model or agent.model, agent.fallback_model)
         request, added = prompt.build(context)
-        tokens_in, tokens_out = prompt.estimate(request, run.messages), request.max_tokens
-        _check_request_budget(run, agent, tokens_in + tokens_out)
+        tokens_in = prompt.estimate(request, run.messages)
+        tokens_out = _output_limit(run, agent, tokens_in)
         cost = max(prices.microdollars(endpoint, tokens_in, tokens_out) or 0 for endpoint in endpoints)
         reservation = budgets.reserve(context.person, agent.slug, Amount(tokens_in + tokens_out, cost))
     except ModelError as error:
@@ -97,11 +99,14 @@ def plan(context: Context) -> Asking | None:
         return None
     run.exposure = (context.exposure | added).dump()
     run.model_calls, run.reserved_tokens = run.model_calls + 1, reservation.amount.tokens
-    return Asking(context, endpoints, request, reservation)
+    return Asking(context, endpoints, replace(request, max_tokens=tokens_out), reservation)
 
 
-def _check_request_budget(run: Run, agent: Agent, wanted: int) -> None:
-    """The budget of the agent that a person asked covers its workers too, and each worker has its own within that."""
+def _output_limit(run: Run, agent: Agent, tokens_in: int) -> int:
+    """The agent's own, or what is left of the request's budget.
+
+    The budget of the agent that a person asked covers its workers too, and each worker has its own within that.
+    """
     others = (
         [worker for worker in reports.workers(run.top_id) if worker.pk != run.pk]
         if run.tool_calls or run.root_id
@@ -111,11 +116,13 @@ def _check_request_budget(run: Run, agent: Agent, wanted: int) -> None:
     if run.root_id:
         others.append(top := Run.objects.get(pk=run.root_id))
         top_agent = Agent.named(top.agent) or agent
-    own = run.input_tokens + run.output_tokens + wanted
+    own = run.input_tokens + run.output_tokens + tokens_in
     total = own + sum(other.input_tokens + other.output_tokens + other.reserved_tokens for other in others)
-    for tokens, limit in ((own, agent.budget_tokens), (total, top_agent.budget_tokens)):
-        if tokens > limit:
-            raise OverBudget(f"This request would pass its budget of {limit:,} tokens.")
+    budgeted = ((own, agent.budget_tokens), (total, top_agent.budget_tokens))
+    room, limit = min((limit - tokens, limit) for tokens, limit in budgeted)
+    if room < min(SHORTEST_ANSWER, agent.max_output_tokens):
+        raise OverBudget(f"This request would pass its budget of {limit:,} tokens.")
+    return min(room, agent.max_output_tokens)
 
 
 def _record_usage(run: Run, reply: Reply, seconds: float) -> None:

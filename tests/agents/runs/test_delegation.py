@@ -56,6 +56,7 @@ def test_delegation_stops_at_depth_three(owner, model):
 
 def test_the_requests_budget_covers_its_workers(owner, model):
     Agent.objects.filter(slug="manager").update(budget_tokens=4000, max_output_tokens=100)
+    Agent.objects.filter(slug="researcher").update(persona="Be thorough. " * 800)
     model.will(delegate())
     assert "budget of 4,000 tokens" in owner.chat()["reply"]
     assert Run.objects.get(agent="researcher").status == "stopped"

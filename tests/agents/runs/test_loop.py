@@ -4,7 +4,7 @@ import pytest
 
 from agents.models import Agent, ModelCall, Run
 from security.audit import chain
-from security.models import AuditEntry
+from security.models import AuditEntry, Spend
 from tests.fakes.model import Failure, Gate, call
 from tests.waiting import until
 
@@ -149,3 +149,19 @@ def test_pausing_holds_messages_until_it_ends(owner, friend, model):
     owner.patch("/api/installation", {"paused": False})
     signals.tick.send(None)
     assert until(lambda: Run.objects.get().reply) == "echo: kept"
+
+
+def test_answers_that_were_of_no_use_are_paid_for_too(guest, model):
+    model.will("", "", "", "", "at last")
+    failed, done = guest.chat(), guest.chat()
+    assert (failed["status"], failed["usage"]["totalTokens"]) == ("failed", 330)
+    assert (done["reply"], done["usage"]["totalTokens"]) == ("at last", 220)
+    assert {row.tokens for row in Spend.objects.all()} == {550}
+
+
+def test_a_small_budget_shortens_the_answer_and_too_small_a_one_stops_the_run(guest, model):
+    Agent.objects.update(budget_tokens=4000)
+    assert guest.chat()["status"] == "done"
+    assert 512 <= model.requests[0]["max_tokens"] < 4000 - len(json.dumps(model.requests[0])) // 4
+    assert "budget of 4,000 tokens" in guest.chat("word " * 2000)["reply"]
+    assert len(model.requests) == 1
