@@ -1,3 +1,4 @@
+from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
 
@@ -7,6 +8,7 @@ from security.fields import StringList
 from security.models.base import Managed
 from security.policy.rules import AgentRules
 from security.prepared import Prepared
+from security.workspace import globs
 
 DEFAULT_AGENT = "manager"
 
@@ -81,6 +83,14 @@ class Agent(Managed):
     def rules(self) -> AgentRules:
         tools = tuple(self.allowed_tools) if self.enabled else ()
         return AgentRules(self.slug, tools, self.strict, self.ask_before_write)
+
+    def clean(self) -> None:
+        super().clean()
+        for name in ("allow_paths", "deny_paths"):
+            patterns = getattr(self, name)
+            for pattern in patterns if isinstance(patterns, list) else ():  # The field refuses anything else.
+                if not globs.is_valid(str(pattern)):
+                    raise ValidationError({name: f"{pattern} is not a valid glob; write it as in a .gitignore file."})
 
     def check_change(self, actor: Actor, action: str) -> None:
         super().check_change(actor, action)

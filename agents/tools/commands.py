@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.models import Agent
 from agents.tools.base import Arguments, Context, Result
-from agents.tools.files import author_of, globs_of, lasting, lent_to, locate, space_of
+from agents.tools.files import author_of, globs_of, lasting, lent_to, locate, save, space_of
 from agents.tools.registry import tool
 from security import loop
 from security.errors import Refusal
@@ -16,7 +16,7 @@ from security.policy.exposure import CLEAN, Exposure
 from security.policy.rules import Effect
 from security.sandbox import probe
 from security.sandbox.box import Mount
-from security.workspace import paths, writing
+from security.workspace import paths
 from security.workspace.commands import READERS, Command
 from security.workspace.marks import Marks
 
@@ -97,7 +97,7 @@ async def write_script(context: Context, arguments: Script) -> Result:
     name = scripts.file_name(arguments.filename)
     place = await asyncio.to_thread(locate, context, name)
     with paths.explained(name):
-        await writing.write(space_of(context), place, arguments.content.encode(), author_of(context, "write_script"))
+        await save(context, place, arguments.content, "write_script")
     return Result(f"Saved {name}.")
 
 

@@ -10,6 +10,7 @@ from agents.tools.base import Arguments, Context, Result
 from agents.tools.registry import tool
 from security import loop
 from security.errors import Refusal
+from security.guards.redaction import MASK, redact
 from security.policy.exposure import CLEAN, Exposure
 from security.policy.rules import Effect
 from security.sandbox.box import Mount
@@ -88,6 +89,18 @@ def _lasting_if_lent(context: Context, arguments: Any) -> dict[str, Any]:
     return lasting(context) if paths.absolute(arguments.path).startswith(f"{LENT}/") else {}
 
 
+async def save(context: Context, place: paths.Place, content: str, what: str) -> None:
+    """A model edits a file by writing back what it read, in which each secret was masked."""
+    if MASK in content:
+        await asyncio.to_thread(_require_no_secret, place)
+    await writing.write(space_of(context), place, content.encode(), author_of(context, what))
+
+
+def _require_no_secret(place: paths.Place) -> None:
+    if place.status() and redact(old := reading.text(place)) != old:
+        raise Refusal(f"That would lose a secret, which you were shown as {MASK}; edit the file with a command.")
+
+
 @tool(effect=Effect.READ, private=True, guard=_guard(), parallel=True)
 async def read_file(context: Context, arguments: OnePath) -> Result:
     """Read a text file in the workspace."""
@@ -145,10 +158,10 @@ async def search_files(context: Context, arguments: Search) -> Result:
 @tool(effect=Effect.WRITE, guard=_guard(write=True), refine=_lasting_if_lent)
 async def write_file(context: Context, arguments: Content) -> Result:
     """Create or replace a file."""
-    place, data = await loop.db(locate, context, arguments.path), arguments.content.encode()
+    place = await loop.db(locate, context, arguments.path)
     with paths.explained(arguments.path):
-        await writing.write(space_of(context), place, data, author_of(context, "write_file"))
-    return Result(f"Wrote {len(data)} bytes to {arguments.path}.")
+        await save(context, place, arguments.content, "write_file")
+    return Result(f"Wrote {len(arguments.content.encode())} bytes to {arguments.path}.")
 
 
 @tool(effect=Effect.WRITE, guard=_guard(write=True, follow=False), refine=_lasting_if_lent)

@@ -28,6 +28,14 @@ class Globs:
 ANYWHERE = Globs()
 
 
+def is_valid(pattern: str) -> bool:
+    try:
+        _compiled((pattern,))
+    except Refusal:
+        return False
+    return True
+
+
 def _matches(patterns: tuple[str, ...], path: str) -> bool:
     """Whatever matches a folder matches all that is in it."""
     path = _folded(path).lstrip("/").replace("\n", "?")

@@ -1,7 +1,10 @@
 import os
 
 import pytest
+from django.core.exceptions import ValidationError
 
+from security import changes
+from security.actors import Actor
 from security.errors import Forbidden, NotFound, Refusal, TooLarge
 from security.models import Contact, Group
 from security.policy.exposure import CLEAN, Exposure
@@ -146,3 +149,21 @@ def test_a_full_workspace_refuses_growth_and_loses_nothing(bench, monkeypatch):
     with pytest.raises(TooLarge):
         bench.write("a", "x" * 11)
     assert bench.files() == {"a": "12345678"}
+
+
+def test_a_secret_is_not_overwritten_by_the_mask_that_the_model_saw(bench):
+    settings = "DEBUG=1\nAPI_KEY=a1B2c3D4e5F6g7H8\n"
+    bench.plant({".env": settings, "report.txt": "plain"})
+    with pytest.raises(Refusal, match="would lose"):
+        bench.write(".env", "DEBUG=0\nAPI_KEY=[redacted]\n")
+    bench.write("report.txt", "By [redacted]")
+    bench.write("new.txt", "By [redacted]")
+    assert bench.files() == {".env": settings, "report.txt": "By [redacted]", "new.txt": "By [redacted]"}
+
+
+@pytest.mark.parametrize("field", ["allow_paths", "deny_paths"])
+def test_an_agent_with_a_glob_that_is_not_valid_is_refused(bench, field):
+    assert changes.update(Actor.owner(), bench.agent, **{field: ["docs/**", "*.md"]})
+    with pytest.raises(ValidationError, match="not a valid glob") as error:
+        changes.update(Actor.owner(), bench.agent, **{field: ["*.md", "docs\\"]})
+    assert list(error.value.message_dict) == [field]
