@@ -12,7 +12,7 @@ from agents import signals as own
 from agents.messengers import receivers  # noqa: F401 (importing them connects them)
 from agents.models import Conversation, Outgoing, Receipt, Run, ToolCall
 from agents.models.runs import OPEN
-from security import health, signals
+from security import health, loop, signals
 from security.alerts import alert
 from security.incoming import Incoming
 from security.models import Approval, Contact, Installation
@@ -26,6 +26,13 @@ def drive_runs(**_: Any) -> None:
     from agents.runs import driver
 
     driver.enabled = True
+
+
+@receiver(signals.started)
+def load_model(**_: Any) -> None:
+    from agents.providers import complete
+
+    loop.spawn(complete.preload())
 
 
 @receiver(signals.stopping)
