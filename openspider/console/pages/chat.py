@@ -25,7 +25,7 @@ from security.policy.decide import reaches
 from security.workspace import actions
 
 TURNS, FILES = 15, 200
-chats = may("create", Run)
+chats = may("update", Run)  # An auditor, who only reads, starts no run.
 
 
 class Place(forms.Form):

@@ -124,6 +124,7 @@ def test_an_operator_admits_a_stranger_but_to_no_trusted_role_and_grants_no_tool
     operator.post(url, {"decision": "admit", "role": Role.named("admin").pk})
     operator.post(url, {"decision": "link", "contact": owner.person.pk})
     operator.post("/admin/access/", {"grant": f"{guest.pk}:read_file"})
+    assert operator.get("/admin/chat/").status_code == 200
     assert Stranger.objects.exists() and Role.named("guest").tools == guest.tools
     operator.post(url, {"decision": "admit", "role": Role.named("friend").pk})
     assert Contact.objects.get(identities__identifier="+447700900801").role.name == "friend"
