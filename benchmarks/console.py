@@ -1,8 +1,9 @@
 """Times each page of the console on the demo's data, and on a large installation, in the same run.
 
 Two `openspider demo` servers are started, and the rows of one are multiplied: 1,000,000 audit entries, 100,000 runs
-with a model call each, spread over a year, 10,000 contacts and a full quarantine. Every link of the sidebar, and some
-filtered and detail pages, are then fetched over HTTP from both in turn. The aim is a ratio of at most 3.
+over a year, each with a model call, a tool call and a delivery, 10,000 contacts and a full quarantine. Every link of
+the sidebar, and some filtered and detail pages, are then fetched over HTTP from both in turn. The aim is a ratio of
+at most 3.
 
 A search of the audit log is timed until its page is shown; the page then goes on through older entries by itself.
 The copied entries form no valid chain, so the daily verification is marked as done, to keep it from starting.
@@ -104,6 +105,7 @@ def multiply(database: sqlite3.Connection) -> None:
     copy("agents_run", RUNS, "old.id = 2", person_id=person, conversation_id=chat, created_at=when, finished_at=when)
     copy("agents_modelcall", RUNS, "old.id = 1", run_id=f"{runs} + n", person_id=person, at=when)
     copy("agents_toolcall", RUNS, "old.id = 2", run_id=f"{runs} + n")
+    copy("agents_outgoing", RUNS, "old.id = 1", run_id=f"{runs} + n", person_id=person, status="'delivered'")
     for period, count in (("date('now', 'localtime')", 300), ("strftime('%Y-%m', 'now', 'localtime')", 8000)):
         copy("security_spend", count, "old.rowid = 1", key=f"{period} || '/person:' || ({people} + n)")
     like, place = f"1 + n % {entries}", f"{entries} + n"
@@ -122,6 +124,8 @@ def main() -> None:
             print(f"{url:48}{ms[small]:9.1f}{ms[large]:10.1f}{ratios[url]:7.1f}")
         worst = max(ratios, key=ratios.__getitem__)
         print(f"The largest ratio is {ratios[worst]:.1f}, for {worst}.")
+        ms = median_ms(partial(large.page, f"/admin/audit/rows/?q=nowhere&before={ENTRIES}"), 3)
+        print(f"A search with no match then goes back 10,000 entries in each {ms:.0f} ms.")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from security.models.workspaces import LentFolder
 
 @admin.register(LentFolder)
 class LentFolderAdmin(ManagedAdmin):
-    section, position = "Connections", 70
+    section, position = "Connections", 71
     about = "Folders of this machine that one person's agents may see."
     when_empty = "Add one to let an agent work on files outside its workspace."
     list_display = ["__str__", "person", "path", "writable"]
