@@ -3,7 +3,7 @@
 `POST /check` is timed on `openspider sidecar` and on the main server, over one kept-alive connection, with its audit
 row committed. The small installation has ten contacts; the large one has 100,000 and a million audit rows, which are
 filled in by SQL and so do not verify. Rounds alternate, and each figure is the median of the rounds' medians. The
-yardsticks are nanobot's plain turn, and for `openspider check` a process that only runs `django.setup()` on our settings.
+yardsticks are nanobot's plain turn, and for `openspider check` a process that only sets Django up on our settings.
 """
 
 import os
@@ -75,7 +75,9 @@ def main() -> None:
         Guard(model, "sidecar", 10) as small,
         Guard(model, "serve", 10) as whole,
         Guard(model, "sidecar", 100_000, 1_000_000) as large,
+        peers.Nanobot(model) as peer,
     ):
+        peer.plain_turn("warm-up")
         http = alternate(
             {
                 "sidecar": small.round_ms,
@@ -83,13 +85,14 @@ def main() -> None:
                 "main server": whole.round_ms,
                 "sidecar, large": large.round_ms,
                 "one fsync": commit_ms,
+                "nanobot": peer.plain_round_ms,
             }
         )
         env = small.env | {"DJANGO_SETTINGS_MODULE": "openspider.settings"}
         bare = partial(subprocess.run, [sys.executable, "-c", "import django; django.setup()"], env=env, check=True)
         command = partial(small.cli, "check", f"+{FIRST_NUMBER}")
         process = alternate({"bare": partial(milliseconds, bare), "check": partial(milliseconds, command)}, rounds=9)
-    turn = peers.nanobot_plain_turn_ms()
+    turn = http.pop("nanobot")
     print(f"nanobot's plain turn: {turn:.1f} ms")
     for name, figure in http.items():
         print(f"{name}: {figure:.2f} ms, 1/{turn / figure:.0f} of that turn")
@@ -98,4 +101,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if peers.INSIDE in sys.argv:
+        main()
+    else:
+        peers.Nanobot.install()
+        print(peers.offline("benchmarks.check"), end="")

@@ -3,6 +3,9 @@ from django.db import migrations
 # OpenClaw's commands and files are the host's own, and its jobs and sub-agents run with no sender: all admin-only.
 MACHINE = ["apply_patch", "bash", "code_execution", "edit", "exec", "process", "terminal", "write"]
 CONTROL = ["automations", "cron", "gateway", "nodes", "openclaw", "plugins", "sessions", "skill_workshop", "subagents"]
+ACCOUNTS = ["github_identity_status", "github_publish", "image_generate", "music_generate", "tts", "video_generate"]
+DISPLAYS = ["dashboard", "dismiss_task", "mobile_ui", "show_widget", "suggest_task", "talk_voice", "theme"]
+OTHER_MACHINES = ["crabbox", "dir_fetch", "dir_list", "file_fetch", "file_write", "node_inference"]
 CATALOGUE = ["tool_call", "tool_describe", "tool_search"]  # The tool that `tool_call` names is asked about in its turn.
 OTHER_CHATS = ["conversations_send", "conversations_turn", "sessions_send", "sessions_spawn"]
 
@@ -19,8 +22,20 @@ TOOLS = [
     (["web_fetch"], "fetch", True, False, {"destinations": ["url"]}),
     (["message"], "send", False, False, {"destinations": ["target", "targets", "to"], "actions": ["send"]}),
     (["agents_list", "get_goal", "ls", "memory_get", "memory_search", "read"], "read", False, True, {}),
-    (["conversations_list", "sessions_history", "sessions_list", "sessions_search"], "read", True, True, {}),
-    (["create_goal", "update_goal", *MACHINE, *CONTROL], "lasting", False, True, {}),
+    (
+        ["agents_wait", "conversations_list", "sessions_history", "sessions_list", "sessions_search"],
+        "read",
+        True,
+        True,
+        {},
+    ),
+    (
+        ["create_goal", "update_goal", "intent", *MACHINE, *CONTROL, *ACCOUNTS, *DISPLAYS, *OTHER_MACHINES],
+        "lasting",
+        False,
+        True,
+        {},
+    ),
     (
         ["browser", "canvas", "computer", "pdf", "portal", "screen", "view_image", *OTHER_CHATS],
         "lasting",
@@ -28,6 +43,7 @@ TOOLS = [
         True,
         {},
     ),
+    (["onepassword", "secrets"], "lasting", False, True, {"secret": True}),
 ]
 EVERYONE = ["session_status", "web_fetch", "web_search", "x_search", *CATALOGUE]
 GRANTS = {"guest": EVERYONE, "business": EVERYONE, "friend": EVERYONE, "partner": [*EVERYONE, "message"]}
