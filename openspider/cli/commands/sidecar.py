@@ -7,6 +7,7 @@ import click
 from openspider.cli.base import action, show
 
 TICK = 10  # Seconds.
+FOR_THE_CONSOLE = ("django.", "axes.", "openspider.assets.")
 
 
 @click.command("sidecar")
@@ -28,6 +29,7 @@ def command(port: int) -> None:
         show({"url": url}, "\n".join(lines))
 
     keys.adopt_owner_key()
+    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if not name.startswith(FOR_THE_CONSOLE)]
     settings.ROOT_URLCONF = "openspider.sidecar"
     import openspider.sidecar  # noqa: F401 (now, so that the first request does not wait for it)
 
