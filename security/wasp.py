@@ -3,13 +3,15 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from django.db.models import QuerySet
+
 from security import admission, identities, people, quarantine
 from security.actors import Actor
 from security.admission import Admission, Hearing
 from security.audit.log import record
 from security.errors import Refusal
 from security.incoming import Incoming
-from security.models import AuditEntry, Contact, Identity, PlatformPolicy, Role
+from security.models import AuditEntry, Identity, PlatformPolicy, Role
 
 DEFAULT_PLATFORM = "whatsapp"
 DECISIONS = ["allow", "limited", "deny"]
@@ -45,7 +47,7 @@ def check(platform: str, identifier: str, text: str = "", name: str = "", group:
         return {"allowed": False, "trust": None, "name": None, "reason": found.reason} | fault
     roles = [role for role in (found.person.role, found.group and found.group.role, found.ceiling) if role]
     trust = max((role.trust for role in roles), key=Role.Trust.values.index)  # The lowest.
-    return {"allowed": True, "trust": trust, "name": _name(found.person, spelling), "reason": found.reason}
+    return {"allowed": True, "trust": trust, "name": _name(found.person.name, spelling), "reason": found.reason}
 
 
 def _spelling(platform: str, identifier: str) -> tuple[str, dict[str, str]]:
@@ -55,40 +57,38 @@ def _spelling(platform: str, identifier: str) -> tuple[str, dict[str, str]]:
         return "", {"hint": str(fault)}
 
 
-def contact(identity: Identity) -> dict[str, Any]:
-    person = identity.contact
-    return {
-        "id": identity.pk,
-        "identifier": identity.identifier,
-        "platform": identity.platform,
-        "name": _name(person, identity.identifier),
-        "trust": person.role.trust,
-        "role": person.role.name,
-        "addedAt": timestamp(person.created_at),
-        "notes": person.notes or None,
-    }
+def _contacts(found: QuerySet[Identity]) -> list[dict[str, Any]]:
+    """Without model instances, since the list has no pages."""
+    own = (f"contact__{name}" for name in ("name", "role__trust", "role__name", "created_at", "notes"))
+    rows = found.order_by("-id").values_list("id", "identifier", "platform", *own)
+    return [
+        {"id": pk, "identifier": identifier, "platform": platform, "name": _name(name, identifier), "trust": trust}
+        | {"role": role, "addedAt": timestamp(added), "notes": notes or None}
+        for pk, identifier, platform, name, trust, role, added, notes in rows
+    ]
 
 
-def _name(person: Contact, identifier: str) -> str | None:
+def _name(name: str, identifier: str) -> str | None:
     """Someone who was added without a name is called by their identifier."""
-    return None if person.name == identifier else person.name
+    return None if name == identifier else name
 
 
 def add(actor: Actor, platform: str, identifier: str, trust: str, name: str, notes: str) -> dict[str, Any]:
     role = Role.named(trust) if trust else None
-    return contact(people.add(actor, known_platform(platform), identifier, role, name, notes))
+    identity = people.add(actor, known_platform(platform), identifier, role, name, notes)
+    return _contacts(Identity.objects.filter(pk=identity.pk))[0]
 
 
 def contacts(platform: str = "", trust: str = "") -> list[dict[str, Any]]:
     """Newest first. `trust` is one of wasp's levels, or a role."""
-    found = Identity.objects.select_related("contact").prefetch_related("contact__role").filter(contact__listed=True)
+    found = Identity.objects.filter(contact__listed=True)
     if platform:
         found = found.filter(platform=known_platform(platform))
     if trust.lower() in Role.Trust.values:
         found = found.filter(contact__role__trust=trust.lower())
     elif trust:
         found = found.filter(contact__role=Role.named(trust))
-    return [contact(identity) for identity in found.order_by("-id").iterator(2000)]
+    return _contacts(found)
 
 
 def entries(limit: int, decision: str = "") -> list[dict[str, Any]]:
