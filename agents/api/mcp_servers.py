@@ -5,10 +5,9 @@ from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.response import Response
 
-from agents.api.skills import AdminsOnly
 from agents.models.mcp import Kind, McpServer, McpTool
 from security import loop
-from security.api.base import ManagedRows, Row, Rows, Strings, routes
+from security.api.base import AdminsOnly, ManagedRows, Row, Rows, Strings, routes
 from security.api.later import Later
 
 

@@ -6,7 +6,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from agents.skills import actions, shelf
-from security.api.base import View
+from security.api.base import AdminsOnly
 
 
 class SkillFiles(serializers.Serializer):
@@ -32,12 +32,6 @@ class SkillRow(serializers.Serializer):
 class SkillList(serializers.Serializer):
     results = SkillRow(many=True)
     next = serializers.CharField(allow_null=True)
-
-
-class AdminsOnly(View):
-    def check_permissions(self, request: Any) -> None:
-        super().check_permissions(request)
-        self.actor.require_admin()
 
 
 class Skills(AdminsOnly):

@@ -41,6 +41,12 @@ class View(APIView):
         return given.validated_data
 
 
+class AdminsOnly(View):
+    def check_permissions(self, request: Any) -> None:
+        super().check_permissions(request)
+        self.actor.require_admin()
+
+
 class Rows(View, viewsets.ReadOnlyModelViewSet):
     """An admin sees every row. Anyone else sees their own, where rows have owners."""
 
