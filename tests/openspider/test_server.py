@@ -127,7 +127,7 @@ def test_the_socket_streams_shows_only_ones_own_replays_and_closes_with_its_key(
         assert heard(own, "chat_response")[-1]["status"] == "stopped"
 
         gateway.cli("key", "revoke", key["id"])
-        with pytest.raises(ConnectionClosed, match="1008.*valid API key"):
+        with pytest.raises(ConnectionClosed, match=r"1008.*valid API key"):
             heard(own, "never")
         seen = []
         while not seen or seen[-1]["data"]["action"] != "apikey.update":
