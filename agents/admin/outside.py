@@ -14,6 +14,8 @@ from security.policy.exposure import Exposure
 @admin.register(OutsideTool)
 class OutsideToolAdmin(ManagedAdmin):
     about = "What the tools of agents that run elsewhere do. OpenClaw's come declared. Grant one on a role's page."
+    section, position = "Connections", 60
+    when_empty = "Add one for each tool that another agent will ask about."
     list_display = ["name", "does", "gives", "roles"]
     search_fields = ["name"]
 
@@ -34,6 +36,8 @@ class OutsideToolAdmin(ManagedAdmin):
 @admin.register(OutsideSession)
 class OutsideSessionAdmin(ReadOnlyAdmin):
     about = "What each chat of an MCP client or another agent has read. After outside text, risky calls ask first."
+    section, position = "Activity", 60
+    when_empty = "One appears when another agent or an MCP client first asks about a call."
     list_display = ["session", "person", "has_read", "updated_at"]
     fields = ["session", "person", "has_read", "updated_at"]
     list_display_links = None
