@@ -21,7 +21,7 @@ class IdentityRow(Row):
 
 class ContactRow(Row):
     role = RoleName(required=False)
-    identities = serializers.ListSerializer(child=IdentityRow(), required=False, max_length=100)
+    identities: Any = serializers.ListSerializer(child=IdentityRow(), required=False, max_length=100)
 
     class Meta:
         model = Contact
