@@ -14,6 +14,7 @@ MAX_LENGTH = 254
 
 _JID = re.compile(r"\+?([0-9]+)(?:[.:][0-9]+)*@(s\.whatsapp\.net|c\.us|lid)", re.IGNORECASE)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_ZERO_AFTER_COUNTRY = re.compile(r"\W{0,3}(?:\+|00)[0-9]{1,3}[\s().-]{1,3}0")
 # Address books wrap numbers in direction marks and use typographic spaces and hyphens.
 _PUNCTUATION = re.compile(r"\(0\)|[\s().\-/\u200e\u200f\u202a-\u202e\u2010-\u2015\u2066-\u2069]")
 
@@ -67,6 +68,17 @@ def phone(text: str) -> str:
         raise Refusal(f"{text!r} is a national number; add its country code, as in +44 7700 900123.")
     if not number or not 7 <= len(number[2]) <= 15:
         raise Refusal(f"{text[:40]!r} is not a phone number; write it with its country code, as in +44 7700 900123.")
+    digits = _without_trunk_zero(number[2]) if _ZERO_AFTER_COUNTRY.match(text) else number[2]
     # Brazil added a ninth digit to mobiles and Mexico dropped the 1 before them. WhatsApp uses both forms of each.
-    digits = re.sub(r"^(55[1-9]{2})([6-9][0-9]{7})$", r"\g<1>9\2", number[2])
+    digits = re.sub(r"^(55[1-9]{2})([6-9][0-9]{7})$", r"\g<1>9\2", digits)
     return "+" + re.sub(r"^521([0-9]{10})$", r"52\1", digits)
+
+
+def _without_trunk_zero(digits: str) -> str:
+    """People leave it in, as in +44 07700 900123. In some countries, such as Italy, it belongs there."""
+    import phonenumbers
+
+    try:
+        return phonenumbers.format_number(phonenumbers.parse(f"+{digits}"), phonenumbers.PhoneNumberFormat.E164)[1:]
+    except phonenumbers.NumberParseException:
+        return digits

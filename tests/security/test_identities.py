@@ -51,3 +51,15 @@ def test_what_identifies_nobody_is_refused(platform, text):
 @given(st.from_regex(r"(55|521|44|1)[0-9]{8,11}", fullmatch=True))
 def test_the_canonical_form_is_stable(number):
     assert whatsapp(whatsapp(number)) == whatsapp(number)
+
+
+@pytest.mark.parametrize(
+    ("written", "number"),
+    [
+        ("+44 07700 900123", "+447700900123"),
+        ("0049 (030) 123456", "+4930123456"),
+        ("+39 06 1234 5678", "+390612345678"),
+    ],
+)
+def test_a_zero_after_the_country_code_is_kept_only_where_it_is_dialled(written, number):
+    assert canonical("whatsapp", written) == number
