@@ -1,9 +1,12 @@
 """The tools that run commands and scripts in the sandbox."""
 
 import asyncio
+import shlex
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import Any
+
+from pydantic import field_validator
 
 from agents.models import Agent
 from agents.tools.base import Arguments, Context, Result
@@ -35,6 +38,13 @@ class Script(Arguments):
 class Execution(Arguments):
     filename: str
     args: list[str] | None = None
+
+    @field_validator("args", mode="before")
+    @classmethod
+    def _as_words(cls, args: Any) -> Any:
+        if isinstance(args, list):
+            return [str(each) if isinstance(each, int | float) else each for each in args]
+        return shlex.split(args) if isinstance(args, str) else args
 
 
 def has_sandbox(context: Context) -> bool:

@@ -124,3 +124,9 @@ def test_a_file_too_large_for_history_cannot_be_destroyed(bench):
     with pytest.raises(Exception, match="too large for history"):
         bench.call("delete_file", path="film", confirmed=True)
     assert (bench.root / "film").exists()
+
+
+@pytest.mark.parametrize("args", [[3, "a b"], "3 'a b'"])
+def test_a_scripts_arguments_may_be_numbers_or_one_line(bench, args):
+    bench.call("write_script", filename="show.py", content="import sys; print(sys.argv[1:])")
+    assert bench.call("execute_script", filename="show.py", args=args).text == "['3', 'a b']\n"
