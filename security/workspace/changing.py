@@ -17,7 +17,7 @@ from security.sandbox.run import remove_container
 from security.sandbox.uncancelled import completely, to_the_end
 from security.workspace import snapshot
 from security.workspace.marks import Author
-from security.workspace.space import Space
+from security.workspace.space import Space, remove_tree
 from security.workspace.watch import Watch
 
 PATIENCE = 80  # Seconds to wait for the lock.
@@ -83,6 +83,17 @@ async def authored(space: Space, state: State, author: Author) -> AsyncIterator[
             Author.withdraw(space)
         else:
             await completely(_settle(space, author, change))
+
+
+def erase(space: Space) -> None:
+    """Remove a workspace and its history. This blocks until a command that is being stopped has finished with them."""
+    if space.root.exists() or space.history.exists():
+        space.create()
+        with (space.history / "lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            remove_tree(space.root)
+            remove_tree(space.history)
+    WorkspaceChange.objects.filter(space=space.name).delete()
 
 
 async def _acquire(lock: int) -> None:
