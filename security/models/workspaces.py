@@ -78,12 +78,11 @@ class WorkspaceChange(models.Model):
 @receiver(post_delete, sender=Contact)
 @receiver(post_delete, sender=Group)
 def erase_workspace(instance: Contact | Group, **_: Any) -> None:
-    from security.workspace.space import Space, remove_tree
+    from security.workspace.changing import erase
+    from security.workspace.space import Space
 
     space = Space(f"{'group' if isinstance(instance, Group) else 'person'}-{instance.pk}")
-    WorkspaceChange.objects.filter(space=space.name).delete()
-    for folder in (space.history, space.root):
-        transaction.on_commit(partial(remove_tree, folder))
+    transaction.on_commit(partial(erase, space))
 
 
 def _overlap(one: Path, other: Path) -> bool:

@@ -7,9 +7,12 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.test.client import MULTIPART_CONTENT
 
+from agents.runs import driver
 from security.audit import chain
 from security.models import AuditEntry
 from security.models.remote_hosts import RemoteHost
+from security.models.workspaces import WorkspaceChange
+from security.workspace.space import Space
 from tests import needs
 from tests.fakes.model import call
 from tests.waiting import until
@@ -142,3 +145,15 @@ def test_the_sudoers_command_prints_and_installs(gateways, tmp_path):
     printed = gateway.cli("sudoers", "--user", "spider").stdout
     gateway.cli("sudoers", "--user", "spider", "--install", "--file", tmp_path / "rules")
     assert (tmp_path / "rules").read_text() == printed
+
+
+def test_erasing_a_person_whose_command_is_writing_leaves_nothing(owner, partner, model, caplog):
+    need_sandbox()
+    space = Space(f"person-{partner.person.pk}")
+    model.will(call("run_command", command="sh -c 'while :; do echo a > $((n += 1)); done'"))
+    owner.hand_in(partner.number, wait=False)
+    until((space.root / "200").exists)
+    assert owner.delete(f"/api/contacts/{partner.person.pk}").status_code == 204
+    until(lambda: not driver.is_driving())
+    assert not (space.root.exists() or space.history.exists() or WorkspaceChange.objects.exists())
+    assert "failed" not in caplog.text
