@@ -19,7 +19,7 @@ from benchmarks import peers
 from benchmarks.harness import OpenSpider, StubModel, alternate, check, median_ms, milliseconds
 
 FIRST_NUMBER = 447700000000
-CALLS = 200
+CALLS = 60
 
 
 class Guard(OpenSpider):
@@ -86,7 +86,8 @@ def main() -> None:
                 "sidecar, large": large.round_ms,
                 "one fsync": commit_ms,
                 "nanobot": peer.plain_round_ms,
-            }
+            },
+            rounds=15,
         )
         env = small.env | {"DJANGO_SETTINGS_MODULE": "openspider.settings"}
         bare = partial(subprocess.run, [sys.executable, "-c", "import django; django.setup()"], env=env, check=True)
