@@ -50,8 +50,9 @@ def chat_key(chat: str) -> str:
 def address(person: Contact, platform: str = "") -> tuple[str, str] | None:
     """The platform and chat where a person is reached in private: where they last wrote from, if they have."""
     known = person.identities.filter(platform=platform) if platform else person.identities.all()
-    recent = person.runs.filter(group=None, source__in=known.values("platform")).exclude(source="email")
-    last = recent.order_by("-id").values_list("source", flat=True).first()
+    chats, last = {one.platform for one in known} - {"email"}, None
+    if len(chats) > 1:  # This may walk through all of their runs.
+        last = person.runs.filter(group=None, source__in=chats).order_by("-id").values_list("source", flat=True).first()
     best = min(known, key=lambda one: (one.platform != last, one.platform == "email", not one.address), default=None)
     return (best.platform, best.address or best.identifier) if best else None
 
@@ -111,6 +112,13 @@ def retry(message: Outgoing, error: str, after: float | None = None) -> None:
     message.attempts += after is None  # Being told to slow down is no failure.
     message.next_attempt_at = timezone.now() + timedelta(seconds=wait)
     prepared.update(message, "status", "error", "attempts", "next_attempt_at")
+
+
+@transaction.atomic
+def close_cut_sends(platform: str) -> None:
+    """For whoever takes over a platform's messages. Until then, a cut send holds back its chat."""
+    for message in Outgoing.objects.filter(platform=platform, status=Status.SENDING):
+        settle(message, Status.UNKNOWN, "The connection ended while it was being sent.")
 
 
 def expire() -> None:

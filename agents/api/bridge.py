@@ -93,6 +93,8 @@ class Outbox(View):
         self.actor.require_platform(platform)
         if Messenger.objects.filter(platform=platform, enabled=True).exists():
             raise Conflict(f"The gateway's own {platform} messenger delivers these; turn it off to use a bridge.")
+        if Outgoing.objects.filter(platform=platform, status=Outgoing.Status.SENDING).exists():
+            outbox.close_cut_sends(platform)
         return Response({"results": [_shown(message) for message in outbox.due(platform)[:500]], "next": None})
 
 

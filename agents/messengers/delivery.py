@@ -75,8 +75,7 @@ async def show_typing(port: Port, connection: Connection) -> None:
 @transaction.atomic
 def _close_cut_sends(port: Port) -> None:
     port.require_hold()
-    for message in Outgoing.objects.filter(platform=port.row.platform, status=Status.SENDING):
-        outbox.settle(message, Status.UNKNOWN, "The connection ended while it was being sent.")
+    outbox.close_cut_sends(port.row.platform)
 
 
 def _claim(port: Port, room: int) -> list[Outgoing]:

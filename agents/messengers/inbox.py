@@ -5,18 +5,16 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import timedelta
-from functools import partial
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.utils import timezone
 
 from agents import outbox
 from agents.messengers import groups
 from agents.messengers.base import Event
-from agents.messengers.mail import notices
+from agents.messengers.mail import caps, notices
+from agents.models import Run
 from agents.models.messengers import Arrival, Messenger
-from agents.runs import commands, intake
+from agents.runs import commands, intake, starting
 from security import identities, invitations, people
 from security.actors import Actor
 from security.admission import Admission
@@ -24,6 +22,7 @@ from security.api import limits
 from security.audit.log import record
 from security.errors import Refusal, TooMany
 from security.incoming import Incoming
+from security.models import Contact
 from security.prepared import Prepared
 
 logger = logging.getLogger(__name__)
@@ -81,7 +80,7 @@ def _store(row: Messenger, event: Event) -> bool:
     if not (mentioned or message.group or event.own) and _must_mention(row, message):
         return False
     name = "".join(filter(str.isprintable, message.name[:200]))
-    reception = intake.receive(replace(message, mentioned=mentioned, name=name), partial(_limit, row.platform), _defer)
+    reception = intake.receive(replace(message, mentioned=mentioned, name=name), _limit, _defer)
     return reception.decision in ("allow", "limited")
 
 
@@ -101,21 +100,32 @@ def _must_mention(row: Messenger, message: Incoming) -> bool:
     return False
 
 
-def _limit(platform: str, admission: Admission) -> None:
-    """A contact's backlog is never dropped, except by mail, where two machines can answer each other for ever."""
-    if not (admission.heard and (person := admission.person)):
-        return
-    if not person.listed:
-        limits.count("chat", f"sender:{person.pk}").enforce()
-    if platform == Messenger.Platform.EMAIL:
-        recent = person.runs.filter(source=platform, created_at__gt=timezone.now() - timedelta(hours=1))
-        if recent.count() >= MAILS_AN_HOUR:
-            raise TooMany("Too many mails.")
+def _limit(admission: Admission) -> None:
+    """A contact's backlog is never dropped."""
+    if admission.heard and admission.person and not admission.person.listed:
+        limits.count("chat", f"sender:{admission.person.pk}").enforce()
+
+
+def _is_one_mail_too_many(message: Incoming, admission: Admission, person: Contact) -> bool:
+    if message.platform != Messenger.Platform.EMAIL:
+        return False
+    waiting = Arrival.objects.filter(platform=message.platform, person=person).count()
+    if waiting + caps.runs_this_hour(person, message.platform) < MAILS_AN_HOUR:
+        return False
+    if caps.leave_unread(person, message.platform):
+        notice = (
+            f"This mail was not read, since I take at most {MAILS_AN_HOUR} an hour from one person. "
+            "Please send it again in an hour, with any others that got no answer."
+        )
+        starting.answer(intake.request_for(message, admission), notice, Run.Status.STOPPED)
+    return True
 
 
 def _defer(message: Incoming, admission: Admission) -> bool:
     """Downloads are slow, so they happen after the message is stored, and its chat's later ones wait their turn."""
     assert admission.person is not None
+    if _is_one_mail_too_many(message, admission, admission.person):
+        return True
     key = outbox.chat_key(message.reply_to)
     is_command = message.text[:1] == "/" and message.text[1:].partition(" ")[0].lower() in commands.COMMANDS
     if not message.media and (is_command or not _waiting.first(message.platform, key)):

@@ -11,7 +11,6 @@ from agents import signals as own
 from agents.models import Run
 from agents.models.messengers import Link, Messenger
 from security import health, signals
-from security.alerts import alert
 from security.models import Secret
 
 
@@ -58,7 +57,9 @@ def deliver(platform: str, **_: Any) -> None:
 @receiver(own.run_ended)
 def pass_on_hook_mail(run: Run, **_: Any) -> None:
     if run.source == "mail-hook":
-        alert(f"New mail, as an agent read it:\n\n{run.reply}", run.person)
+        from agents.messengers.mail import notices
+
+        notices.pass_on(run)
 
 
 @health.PROBES.append

@@ -7,6 +7,7 @@ import pytest
 from django.test.client import MULTIPART_CONTENT
 from django.utils import timezone
 
+from agents import outbox
 from agents.models import Outgoing
 from agents.models.messengers import Messenger
 from security import people
@@ -118,3 +119,12 @@ def test_only_an_admin_manages_messengers_and_a_token_stays_with_its_server(owne
     assert owner.post("/api/messengers", TELEGRAM).status_code == 400
     assert "enter this again" in owner.patch(route, {"url": "https://other.test"}).text
     assert (owner.delete(route).status_code, Secret.objects.count(), Messenger.objects.count()) == (204, 0, 0)
+
+
+def test_a_send_that_was_cut_as_its_messenger_went_does_not_hold_up_a_bridge(owner, fakes):
+    row = owner.post("/api/messengers", fakes("telegram").settings).json()
+    cut, later = (outbox.send("telegram", "7", text) for text in ("cut", "later"))
+    Outgoing.objects.filter(pk=cut.pk).update(status="sending")
+    assert owner.patch(f"/api/messengers/{row['id']}", {"enabled": False}).status_code == 200
+    assert [one["id"] for one in owner.get("/api/outbox?platform=telegram").json()["results"]] == [later.pk]
+    assert Outgoing.objects.get(pk=cut.pk).status == "unknown"

@@ -6,13 +6,13 @@ import pytest
 import trustme
 
 from agents.messengers import inbox, signals
-from agents.messengers.mail import connection, letters
+from agents.messengers.mail import connection, letters, notices
 from agents.models import Outgoing, Run
 from security import people
-from security.models import Stranger
+from security.models import AuditEntry, Role, Stranger
 from tests import cast
 from tests.fakes.mail import VERIFIER
-from tests.fakes.model import call
+from tests.fakes.model import Failure, call
 from tests.waiting import until
 
 PASS = f"{VERIFIER}; dmarc=pass header.from=example.org"
@@ -109,9 +109,14 @@ def test_who_is_answered_and_how(connect, fakes, owner, model, announced, monkey
 
     monkeypatch.setattr(inbox, "MAILS_AN_HOUR", 1)
     mail.write(boss, "one too many")
+    mail.write(boss, "another")
     mail.write(ann := mail.contact(2, "guest"), "with a file", file=("a.zip", "application/zip", b"x" * 300_000))
     assert "a.zip was left out" in mail.replies(ann)[0]
-    assert Run.objects.count() == 2
+    assert len(model.requests) == 2
+    told = until(lambda: [sent for sent in mail.sent if "was not read" in sent.text])
+    assert [(sent.chat, sent.raw["Subject"]) for sent in told] == [(boss, "Re: Hello")]
+    assert AuditEntry.objects.filter(action="mail.unread", person_id=owner.person.pk).count() == 2
+    assert Run.objects.count() == 3
 
 
 def _flags(mail):
@@ -197,3 +202,27 @@ def test_a_bare_notice_polls_the_mailbox(connect, settings, monkeypatch):
     mail.write(ann := mail.contact(1), "hi")
     assert "checked" in hook(settings, envelope({"emailAddress": mail.address, "historyId": 5})).json()["message"]
     assert mail.replies(ann)[0].endswith("hi")
+
+
+def test_hook_mail_that_cannot_be_summed_up_is_still_named(owner, model, settings):
+    people.link(owner.actor, owner.person, "signal", "+447700900001")
+    model.otherwise = Failure(400)
+    hook(settings, {"messages": [{"from": "ann@example.org", "subject": "Pay me", "body": "Now"}]})
+    told = until(Outgoing.objects.first).text
+    assert told.startswith("A mail could not be read") and "ann@example.org" in told
+
+
+def test_a_flood_of_hook_mail_is_bounded_and_the_owner_is_told_once(owner, model, settings, monkeypatch):
+    people.link(owner.actor, owner.person, "signal", "+447700900001")
+    monkeypatch.setattr(notices, "HOOK_MAILS_AN_HOUR", 2)
+    assert hook(settings, {"messages": [{"id": f"m{n}", "subject": "Buy"} for n in range(5)]}).json()["success"]
+    assert Run.objects.count() == 2
+    until(lambda: Outgoing.objects.count() == 3)
+    assert sum("are not read" in message.text for message in Outgoing.objects.all()) == 1
+
+
+@pytest.mark.parametrize(("role", "heard"), [("guest", 1), ("banned", 0)])
+def test_mail_from_the_banned_reaches_no_trigger_and_no_model(owner, model, settings, announced, role, heard):
+    people.add(owner.actor, "email", "eve@example.org", Role.named(role))
+    hook(settings, {"messages": [{"from": "Eve <Eve@example.org>", "subject": "Hi"}]})
+    assert (len(announced), Run.objects.count()) == (heard, heard)
