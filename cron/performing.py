@@ -13,8 +13,11 @@ from cron import conditions, steps
 from cron.models import Firing, StepRun
 from cron.models.base import fingerprint
 from cron.steps import PLACEHOLDER, Step
+from security.admission import judge
 from security.errors import Forbidden, NotFound, Refusal
 from security.guards.text import fence
+from security.incoming import Incoming
+from security.models import Contact, Group, PlatformPolicy
 from security.policy.decide import reaches
 from security.policy.exposure import Exposure
 from security.policy.rules import listed
@@ -27,6 +30,8 @@ def perform(firing: Firing, step: StepRun, done: list[StepRun]) -> None:
     written, known = firing.plan[step.index], outputs(firing, done)
     if any(role.banned for role in firing.origin.roles):
         raise Forbidden("Its owner, or the group that it was made in, is banned.")
+    if (group := firing.origin.group) and not _is_heard(group, firing.owner):
+        raise Forbidden("The group that it was made in is no longer heard.")
     match step.action:
         case "reminder":
             step.run = starting.answer(_request(firing, written, text=written["prompt"]), written["prompt"])
@@ -36,7 +41,7 @@ def perform(firing: Firing, step: StepRun, done: list[StepRun]) -> None:
             condition = conditions.parse(written["if"])
             step.output = "true" if condition.holds(_output(known, condition.step)) else "false"
         case "deliver":
-            _deliver(firing, step, written, _filled(written.get("template", "{{prev.output}}"), known))
+            _deliver(firing, step, done, _filled(written.get("template", "{{prev.output}}"), known))
         case "skill":
             given = [_filled(text, known) for text in written.get("skillArgs", ())]
             arguments = {"skill": written["skillName"], "script": written["script"], "args": given}
@@ -51,6 +56,12 @@ def outputs(firing: Firing, done: list[StepRun]) -> dict[str, str]:
         if step.action not in ("condition", "deliver"):
             known["prev"] = step.output
     return known
+
+
+def _is_heard(group: Group, person: Contact) -> bool:
+    """Whether the owner could still ask for this there."""
+    policy = PlatformPolicy.objects.filter(platform=group.platform).first() or PlatformPolicy()
+    return judge(Incoming(group.platform, "", group=group.identifier, mentioned=True), policy, person, group).heard
 
 
 def _output(known: dict[str, str], name: str) -> str:
@@ -79,7 +90,8 @@ def _task(firing: Firing, written: Step, known: dict[str, str], done: list[StepR
     return _request(firing, written, text=text, agent=written.get("agentId", ""), model=model, **quoted)
 
 
-def _deliver(firing: Firing, step: StepRun, written: Step, text: str) -> None:
+def _deliver(firing: Firing, step: StepRun, done: list[StepRun], text: str) -> None:
+    written = firing.plan[step.index]
     subject, platform, group = str(firing.origin), written.get("channel", ""), firing.origin.group
     if not text.strip():
         step.output = "There was nothing to deliver."
@@ -89,7 +101,7 @@ def _deliver(firing: Firing, step: StepRun, written: Step, text: str) -> None:
         arguments = {"to": written["target"], "text": text} | ({"platform": platform} if platform else {})
         step.run = starting.start(_call(firing, written, arguments))
     elif where := (group.platform, group.identifier) if group else outbox.address(firing.owner, platform):
-        run_id = firing.steps.exclude(run=None).values_list("run", flat=True).last()
+        run_id = next((one.run_id for one in reversed(done) if one.run_id), None)
         extra = {"subject": subject} if where[0] == "email" else {}
         step.message = outbox.send(where[0], where[1], text, person_id=firing.owner_id, run_id=run_id, **extra)
         step.output = f"Queued on {where[0]}."

@@ -12,14 +12,18 @@ from cron import ending, performing
 from cron.models import Firing, StepRun
 from cron.models.firings import State
 from cron.steps import Step
-from security import loop
+from security import loop, prepared
 from security.errors import Refusal, sentence
 from security.models import Installation
 from security.policy.exposure import Exposure
+from security.prepared import Prepared
 
 logger = logging.getLogger(__name__)
 
 MAX_STEP_RUNS = 50
+
+_ready = Prepared(lambda pk: Firing.objects.filter(pk=pk, ready_at__isnull=False).select_related("owner__role", "job"))
+_steps = Prepared(lambda pk: StepRun.objects.filter(firing=pk).select_related("run"))
 
 
 def soon(firing_id: int) -> None:
@@ -31,10 +35,10 @@ def soon(firing_id: int) -> None:
 @transaction.atomic
 def advance(firing_id: int) -> None:
     """Go on until the firing ends or has to wait for a run. Harmless to call at any time."""
-    firing = Firing.objects.filter(pk=firing_id, ready_at__isnull=False).select_related("owner__role").first()
+    firing = _ready.first(firing_id)
     if firing is None or Installation.load().paused:
         return
-    done = list(firing.steps.select_related("run"))
+    done = _steps.all(firing_id)
     firing.ready_at = None
     while not done or _settle(firing, done[-1]):
         if done and done[-1].state == State.FAILED:
@@ -47,7 +51,7 @@ def advance(firing_id: int) -> None:
             done.append(_begin(firing, index, done))
             continue
         break
-    firing.save(update_fields=["ready_at", "exposure", "state", "result", "finished_at"])
+    prepared.update(firing, "ready_at", "exposure", "state", "result", "finished_at")
 
 
 def _begin(firing: Firing, index: int, done: list[StepRun]) -> StepRun:
@@ -66,7 +70,7 @@ def _begin(firing: Firing, index: int, done: list[StepRun]) -> StepRun:
     else:
         if step.run is None:
             _close(step, State.DONE, step.output)
-    step.save()
+    prepared.insert(step)
     return step
 
 
@@ -84,7 +88,7 @@ def _settle(firing: Firing, step: StepRun) -> bool:
         _close(step, State.DONE if step.run.status == Run.Status.DONE else State.FAILED, output)
     else:
         return False
-    step.save()
+    prepared.update(step, "state", "output", "finished_at")
     return True
 
 
@@ -102,9 +106,10 @@ def _following(plan: list[Step], done: list[StepRun]) -> int | None:
     if last.index + 1 == len(plan):
         return None
     # A condition's two branches are alternatives, so the one that was taken ends where the other begins.
-    choice = next((step for step in reversed(done) if step.action == "condition"), None)
-    if choice and {"then", "else"} <= set(both := plan[choice.index]) and both["then"] != both["else"]:
-        return None if both[_branch(choice, False)] == ids[last.index + 1] else last.index + 1
+    for choice in {step.index: step for step in done if step.action == "condition"}.values():
+        taken, other = (plan[choice.index].get(_branch(choice, side)) for side in (True, False))
+        if taken and taken != other == ids[last.index + 1]:
+            return None
     return last.index + 1
 
 

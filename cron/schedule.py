@@ -83,10 +83,17 @@ def instant(text: str, zone: str) -> datetime:
     try:
         given = datetime.fromisoformat(text.strip().upper())
         if ":" in text and 1970 <= given.year < 3000:
-            return (given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC)
+            return (given if given.tzinfo else _on_the_clock(given, ZoneInfo(zone))).astimezone(UTC)
     except ValueError:
         pass
     raise ValidationError("Give a date and a time, such as 2030-05-17T09:30.")
+
+
+def _on_the_clock(wall: datetime, zone: ZoneInfo) -> datetime:
+    """A time that a clock change skips becomes the first one after the gap."""
+    while wall.replace(tzinfo=zone).astimezone(UTC).astimezone(zone).replace(tzinfo=None) != wall:
+        wall = wall.replace(second=0, microsecond=0) + timedelta(minutes=1)
+    return wall.replace(tzinfo=zone)
 
 
 def _check_interval(hours: float) -> None:

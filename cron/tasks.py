@@ -4,7 +4,7 @@ import logging
 from datetime import timedelta
 
 from celery import current_task, shared_task
-from django.db import DatabaseError
+from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from cron import firing, progress
@@ -16,6 +16,7 @@ from security.prepared import Prepared
 
 logger = logging.getLogger(__name__)
 
+BATCH = 20  # Jobs taken in one transaction, which everything else waits for.
 RESEND = timedelta(seconds=5)  # A task that a dead worker took, or that the broker lost, is sent again after this.
 
 _due = Prepared(
@@ -36,21 +37,28 @@ def tick() -> None:
     if not (due or _ready.first(timezone.now())) or Installation.load().paused:
         return
     _send_ready()
-    for job in due:
-        try:
-            firing.fire(job["id"])
-        except DatabaseError:
-            raise
-        except Exception:  # Such as a time zone that the system no longer knows. The other jobs must not wait for it.
-            logger.exception("Job %s cannot fire.", job["id"])
-            Job.objects.filter(pk=job["id"]).update(status=Job.Status.DISABLED, next_run_at=None, failures=1)
-            alert(f"Job {job['id']} cannot fire, and is paused; the server's log has the cause.")
+    for start in range(0, len(due), BATCH):
+        _fire([job["id"] for job in due[start : start + BATCH]])
         _send_ready()
 
 
+@transaction.atomic
+def _fire(job_ids: list[int]) -> None:
+    for job_id in job_ids:
+        try:
+            firing.fire(job_id)
+        except DatabaseError:
+            raise
+        except Exception:  # Such as a time zone that the system no longer knows. The other jobs must not wait for it.
+            logger.exception("Job %s cannot fire.", job_id)
+            Job.objects.filter(pk=job_id).update(status=Job.Status.DISABLED, next_run_at=None, failures=1)
+            alert(f"Job {job_id} cannot fire, and is paused; the server's log has the cause.")
+
+
 def _send_ready() -> None:
-    now = timezone.now()
-    for ready in _ready.all(now):
-        if Firing.objects.filter(pk=ready["id"], ready_at__lte=now).update(ready_at=now + RESEND):
-            # A tick that Celery did not send has no worker behind it.
-            (advance.delay if current_task else advance)(ready["id"])
+    with transaction.atomic():
+        now = timezone.now()
+        ready = [one["id"] for one in _ready.all(now)]
+        Firing.objects.filter(ready_at__lte=now).update(ready_at=now + RESEND)
+    for firing_id in ready:
+        (advance.delay if current_task else advance)(firing_id)  # A tick that Celery did not send has no worker.

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from celery import Celery
 from django.conf import settings
@@ -71,9 +72,24 @@ def worker() -> Callable[[], None]:
 
 def beat() -> Callable[[], None]:
     """Beat's main loop. It keeps no state, so any number may run."""
-    from celery.beat import Service
+    from celery.beat import Scheduler, SchedulingError, Service
 
-    return Service(app, max_interval=1, scheduler_cls="celery.beat:Scheduler").start
+    class Terse(Scheduler):
+        """Logs one line for an outage of Redis, where the stock one logs a traceback for each tick."""
+
+        failing = False
+
+        def apply_entry(self, entry: Any, producer: Any = None) -> None:
+            try:
+                self.apply_async(entry, producer=producer, advance=False)
+            except SchedulingError as error:
+                if not self.failing:
+                    logger.error("Scheduled work waits for Redis: %s", error)
+                self.failing = True
+            else:
+                self.failing = False
+
+    return Service(app, max_interval=1, scheduler_cls=Terse).start
 
 
 def embed() -> None:

@@ -8,7 +8,7 @@ from agents.models import Agent, Outgoing, Run
 from cron import firing, progress, tasks
 from cron.models import Firing, Job
 from security import changes, events, signals
-from security.models import Approval, Budget, Installation, Role
+from security.models import Approval, Budget, Group, Installation, PlatformPolicy, Role
 from tests.fakes.model import Failure, Gate, call
 from tests.waiting import until
 
@@ -183,3 +183,15 @@ def test_a_broken_job_holds_up_no_other(friend, add_job, clock):
     clock.make_due(broken, timedelta(seconds=5))
     assert clock.fire(sound).state == "done"
     assert not Job.objects.get(slug=broken["id"]).enabled
+
+
+@pytest.mark.parametrize(("policy", "state"), [("allowlist", "failed"), ("open", "done")])
+def test_a_groups_job_stops_once_the_group_is_no_longer_heard(owner, friend, add_job, clock, policy, state):
+    group = Group.objects.create(platform="whatsapp", identifier="1@g.us", role=Role.named("friend"))
+    PlatformPolicy.objects.update_or_create(platform="whatsapp", defaults={"group_policy": policy})
+    job = add_job(friend, reminder=True)
+    Job.objects.update(group=group)
+    assert clock.fire(job).state == "done"
+    changes.update(owner.actor, group, listed=False)
+    assert clock.fire(job).state == state
+    assert [message.chat for message in Outgoing.objects.all()].count("1@g.us") == 1 + (state == "done")

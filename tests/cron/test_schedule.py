@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cron.schedule import Schedule
+from cron.schedule import Schedule, instant
 
 
 def firings(after, count=3, zone="America/New_York", **fields):
@@ -74,3 +74,15 @@ def test_the_gap_rule_agrees_with_walking_the_calendar(minutes, hours, weekdays)
     except ValidationError:
         taken = False
     assert taken == (shortest >= timedelta(minutes=15))
+
+
+@pytest.mark.parametrize(
+    ("written", "fires"),
+    [
+        ("2027-03-14T02:30", "2027-03-14T07:00:00+00:00"),
+        ("2027-03-14T03:30", "2027-03-14T07:30:00+00:00"),
+        ("2027-11-07T01:30", "2027-11-07T05:30:00+00:00"),
+    ],
+)
+def test_a_single_instant_follows_clock_changes_as_a_daily_time_does(written, fires):
+    assert instant(written, "America/New_York").isoformat() == fires

@@ -149,3 +149,15 @@ def test_a_delivery_to_someone_else_is_judged_like_any_send(partner, friend, mod
     assert run(partner, ASK, TELL | {"target": friend.person.name}, context="outside")["status"] == status
     to_friend = [message.text for message in Outgoing.objects.filter(person=friend.person)]
     assert to_friend == ([answer] if status == "done" else [])
+
+
+def test_a_condition_inside_a_branch_does_not_lead_into_the_other_branch(partner):
+    result = run(
+        partner,
+        {"id": "any", "action": "condition", "if": "includes('rain')", "then": "much", "else": "dry"},
+        {"id": "much", "action": "condition", "if": "includes('heavy')", "else": "end"},
+        {"id": "wet", "action": "deliver", "template": "Umbrella"},
+        {"id": "dry", "action": "deliver", "template": "Dry"},
+        context="heavy rain",
+    )
+    assert (result["status"], sent()) == ("done", ["Umbrella"])

@@ -148,10 +148,13 @@ def test_it_recovers_by_itself_when_postgresql_or_redis_restarts(cluster, model)
             refused = web.client(key).post("/api/chat", json={"text": "hi"})
             assert refused.status_code == 503 and "try again" in refused.json()["error"]
         until(lambda complaint=complaint: complaint in others[0].output)
+        if server is cluster.redis:
+            until(lambda: "waits for Redis" in others[1].output)
         assert len(model.requests) == asked
         server.start()
         assert chats() == {"done"} and fires()
     assert cluster.count("cron_firing") == 3
+    assert others[1].output.count("waits for Redis") == 1 and "Traceback" not in others[1].output
     assert web.cli("audit", "verify").returncode == 0
     for member in (web, *others):
         member.process.terminate()
