@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from django.db import transaction
 from django.db.models import Model, ProtectedError
 
-from security import signals
+from security import prepared, signals
 from security.actors import Actor
 from security.audit.log import record, record_all
 from security.errors import Conflict
@@ -35,21 +35,39 @@ def save(actor: Actor, row: M) -> M:
 @transaction.atomic
 def create_all(actor: Actor, rows: list[M]) -> None:
     """`save` for many new rows of one kind, with no query for each: keys and uniqueness are left to the database."""
-    if not rows:
-        return
-    model = type(rows[0])
-    relations = [field.name for field in model._meta.concrete_fields if field.is_relation]
+    if rows:
+        _check_all(actor, rows, "create")
+        type(rows[0])._default_manager.bulk_create(rows)
+        _announce_all(actor, "create", [(row, _differences(None, row)) for row in rows])
+
+
+@transaction.atomic
+def update_all(actor: Actor, changed: list[tuple[M, M]]) -> None:
+    """Likewise for pairs of a row as this transaction read it and as it is to be. `pre_save` is not sent."""
+    _check_all(actor, [row for _, row in changed], "update")
+    found = [(row, differences) for stored, row in changed if (differences := _differences(stored, row))]
+    for row, differences in found:
+        prepared.update(row, *differences)
+    if found:
+        _announce_all(actor, "update", found)
+
+
+def _check_all(actor: Actor, rows: list[M], action: str) -> None:
     for row in rows:
+        relations = [field.name for field in row._meta.concrete_fields if field.is_relation]
         row.full_clean(relations, validate_unique=False, validate_constraints=False)
-        row.check_change(actor, "create")
-    model._default_manager.bulk_create(rows)
-    kind, entries = model._meta.model_name, []
-    for row in rows:
-        entry = AuditEntry(action=f"{kind}.create", person_id=actor.person.pk, target=f"{kind}:{row.pk}")
-        entries.append((entry, {"via": actor.via, **_differences(None, row)}, _about(row) or actor.person.pk))
+        row.check_change(actor, action)
+
+
+def _announce_all(actor: Actor, action: str, changed: list[tuple[M, dict[str, Any]]]) -> None:
+    entries = []
+    for row, differences in changed:
+        kind = row._meta.model_name
+        entry = AuditEntry(action=f"{kind}.{action}", person_id=actor.person.pk, target=f"{kind}:{row.pk}")
+        entries.append((entry, {"via": actor.via, **differences}, _about(row) or actor.person.pk))
     record_all(entries)
-    for row in rows:
-        signals.changed.send(model, row=row, actor=actor, action="create")
+    for row, _ in changed:
+        signals.changed.send(type(row), row=row, actor=actor, action=action)
 
 
 @transaction.atomic
