@@ -47,7 +47,9 @@ def stop(actor: Actor, request: Request, _: str = "") -> str:
     return f"Stopped {len(mine)} request{'s' * (len(mine) > 1)}." if mine else "Nothing is running."
 
 
-def _new(actor: Actor, request: Request, _: str) -> str:
+def _new(actor: Actor, request: Request, more: str) -> str:
+    if more:
+        raise Refusal("Send /new by itself to start a new conversation.")
     stop(actor, request)
     if conversation := starting.conversation_of(request):
         history.store(conversation, [])

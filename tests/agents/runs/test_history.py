@@ -15,6 +15,7 @@ GROUP = {"group": "1203@g.us", "mentioned": True}
 
 def test_a_conversation_remembers_until_new(friend, model):
     friend.chat("walrus")
+    assert friend.chat("/new york weather?")["status"] == "failed"
     friend.chat("and?")
     assert "walrus" in model.requests[-1].text
     friend.chat("elsewhere", conversation="other")
