@@ -55,6 +55,6 @@ def require_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError:
         raise Unavailable(
-            f"This needs the {extra} extra: in the OpenSpider folder, run `uv sync --inexact --extra {extra}` "
-            f"(or `pip install '.[{extra}]'`)."
+            f"This needs the {extra} extra: in the OpenSpider folder, run `uv tool install '.[{extra}]'`, "
+            f"or `uv sync --inexact --extra {extra}` if you run it from there."
         ) from None
