@@ -10,8 +10,8 @@ from security import environment
 from security.prepared import Prepared
 
 NO_MODEL = (
-    "No model is connected yet: add one in the console under Connections > Models, or start OpenSpider with just one of "
-    "ANTHROPIC_API_KEY, OPENAI_API_KEY and GEMINI_API_KEY set, or with OPENSPIDER_MODEL set to a model such as "
+    "No model is connected yet: add one in the console under Connections > Models, or start OpenSpider with just "
+    "one of ANTHROPIC_API_KEY, OPENAI_API_KEY and GEMINI_API_KEY set, or with OPENSPIDER_MODEL set to a model such as "
     "ollama:qwen3."
 )
 
