@@ -132,6 +132,7 @@ def _request(firing: Firing, written: Step, **fields: Any) -> Request:
         group=origin.group,
         ceiling=origin.ceiling,
         patience=_patience(firing),
+        passed_on=not all(map(steps.is_for_owner, firing.plan)),
         **fields,
     )
 

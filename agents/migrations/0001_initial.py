@@ -736,6 +736,7 @@ class Migration(migrations.Migration):
                 ("words", security.fields.EncryptedJSON(default=list)),
                 ("model", models.CharField(blank=True, max_length=200)),
                 ("streamed", models.BooleanField(default=False)),
+                ("passed_on", models.BooleanField(default=False)),
                 ("patience", models.DateTimeField(null=True)),
                 (
                     "status",

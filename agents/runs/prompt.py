@@ -31,7 +31,8 @@ def offered(context: Context) -> list[Tool]:
 def build(context: Context) -> tuple[Prompt, Exposure]:
     """The prompt, and what its system text adds to the run's exposure."""
     tools = offered(context)
-    notes = memory.digest(context.run) if any(tool.name == "recall" for tool in tools) else ""
+    remembers = not context.run.passed_on and any(tool.name == "recall" for tool in tools)
+    notes = memory.digest(context.run) if remembers else ""
     system = "\n\n".join(filter(None, [context.agent.persona, GROUND_RULES, _setting(context), notes]))
     messages = [message for turn in history.turns(context.run) for message in turn["messages"]] + context.run.messages
     prompt = Prompt(system, messages, [_definition(tool, context) for tool in tools], context.agent.max_output_tokens)
@@ -62,6 +63,8 @@ def _setting(context: Context) -> str:
     lines += [f"Here they are limited to the {role.name} role." for role in context.authority.roles[1:]]
     if run.group_id:
         lines.append("This is a group chat: every member reads your answer.")
+    if run.passed_on:
+        lines.append("Your answer may be sent to someone else as it is.")
     return " ".join([*lines, f"Today is {today:%A %Y-%m-%d} in their time zone, {person.zone}."])
 
 

@@ -42,6 +42,7 @@ class Request:
     chat: str = ""
     model: str = ""
     streamed: bool = False
+    passed_on: bool = False  # The reply may go to someone else without being read first.
     call: tuple[str, dict] | None = None  # Make this one call, with no model. Its result is the reply.
     patience: datetime | None = None
 
@@ -129,5 +130,6 @@ def _unsaved(request: Request, agent: str, conversation: Conversation | None) ->
         words=[text] if request.typed and text else list(request.words),
         model=request.model,
         streamed=request.streamed,
+        passed_on=request.passed_on,
         patience=request.patience,
     )

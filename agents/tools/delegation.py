@@ -103,6 +103,7 @@ def delegate_task(context: Context, arguments: Delegate) -> Result:
         text=arguments.task,
         words=history.words(run),  # The task is a model's writing, so it is not among them.
         patience=run.patience,
+        passed_on=run.passed_on,
         messages=[prompt.user_message(arguments.task)],
         exposure=context.exposure.dump(),
     )
