@@ -23,11 +23,6 @@ class Recipient:
     routes: tuple[tuple[str, str], ...]  # Each a platform, and the address on it to deliver to.
     contact: Contact | None = None
 
-    def address_on(self, platform: str) -> str:
-        if address := next((address for name, address in self.routes if name == platform), None):
-            return address
-        raise NotFound(f"{self.name} has no address on {platform}.")
-
 
 def find(to: str, requester_id: int, platform: str = "") -> Recipient:
     """`to` is "me", an address, a number, or the name of a contact or group. `platform` is the call's own argument."""

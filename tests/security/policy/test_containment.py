@@ -141,10 +141,10 @@ def test_the_reason_is_one_sentence_for_a_person(book):
 
 def test_a_recipient_is_found_as_people_write_it(book):
     assert destinations.find(" pat ", 1).routes == (("whatsapp", "+447700900001"),)
-    assert destinations.find("New@Far.example", 1).address_on("email") == "new@far.example"
-    for to, message in [("Sam", "More than one"), ("Please", "No contact"), ("\0", "Name one"), ("Pat", "no address")]:
+    assert destinations.find("New@Far.example", 1).routes == (("email", "new@far.example"),)
+    for to, message in [("Sam", "More than one"), ("Please", "No contact"), ("\0", "Name one")]:
         with pytest.raises(Refusal, match=message):
-            destinations.find(to, 1).address_on("email")
+            destinations.find(to, 1)
 
 
 @pytest.mark.parametrize("unit", ["a.", "a", "a@", "1 ", "a-", "a..", "a://"])
