@@ -123,8 +123,9 @@ def test_two_web_processes_and_two_workers(cluster, model):
     assert one.cli("audit", "verify").returncode == 0
 
 
-def test_it_recovers_by_itself_when_postgresql_or_redis_restarts(cluster, model):
+def test_it_refuses_a_wrong_mix_and_recovers_when_postgresql_or_redis_restarts(cluster, model, tmp_path):
     web, *others = cluster.start("serve", "worker", "beat")
+    refuses_what_would_be_silently_wrong(cluster, tmp_path)
     web.api.post("/api/cron", json=JOB).raise_for_status()
 
     def fires():
@@ -167,8 +168,7 @@ def refusal(member, *command):
     return done.stderr
 
 
-def test_a_mix_that_would_be_silently_wrong_is_refused(cluster, tmp_path):
-    cluster.start("beat")
+def refuses_what_would_be_silently_wrong(cluster, tmp_path):
     copy = shutil.copytree(cluster.home, tmp_path / "copy")
     elsewhere = cluster.redis.url.replace("/0", "/1")
     mixes = {

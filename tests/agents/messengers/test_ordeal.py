@@ -37,6 +37,13 @@ def count(gateway, rows):
         return database.execute(f"SELECT COUNT(*) FROM {rows}").fetchone()[0]
 
 
+def lapse_leases(gateway):
+    """As some seconds of waiting would."""
+    with closing(sqlite3.connect(gateway.home / "openspider.sqlite3")) as database, database:
+        for table in ("agents_link", "agents_run"):
+            database.execute(f"UPDATE {table} SET lease_until = datetime('now') WHERE lease_until IS NOT NULL")
+
+
 def test_500_messages_with_redeliveries_throttling_and_a_kill(gateways, fakes, model, speech):
     platforms, gateway = {name: fakes(name) for name in SHARES}, gateways(OPENSPIDER_SPEECH_URL=f"{speech.url}/v1")
     model.otherwise = lambda request: next(word for word in str(request.last).split() if word.startswith("#")).strip(
@@ -90,6 +97,7 @@ def test_500_messages_with_redeliveries_throttling_and_a_kill(gateways, fakes, m
             fake, earlier = dice.choice(written)
             fake.deliver(earlier)
 
+    lapse_leases(gateway)
     serve(gateway, platforms["whatsapp"])
     owed = sum(map(len, chats.values()))
     ended = "agents_outgoing WHERE status IN ('delivered', 'unknown') AND run_id IS NOT NULL"
