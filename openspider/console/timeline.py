@@ -8,6 +8,7 @@ from django.db.models import Q
 from agents.models import ModelCall, Run, ToolCall
 from security import approvals
 from security.actors import Actor
+from security.admin.pages import acts
 from security.policy.exposure import Exposure
 
 
@@ -20,7 +21,7 @@ def calls(actor: Actor, top_ids: list[int]) -> dict[int, list[Any]]:
         top, call.agent = tree[call.run_id]
         call.sources = Exposure.load(call.exposure).sources
         if call.approval:
-            call.approval.answerable = approvals.may_answer(actor, call.approval)
+            call.approval.answerable = acts(actor) and approvals.may_answer(actor, call.approval)
         found[top].append(call)
     return found
 

@@ -10,6 +10,8 @@ from django.http import HttpResponseBase
 from django.template.response import TemplateResponse
 
 from security.actors import Actor
+from security.api.auth import has_scope
+from security.models import Scope
 
 Section = Literal["Today", "People", "Agents", "Automation", "Connections", "Activity", "System", "More"]
 View = Callable[..., HttpResponseBase]
@@ -37,6 +39,11 @@ def admins(actor: Actor) -> bool:
 def everyone(actor: Actor) -> bool:
     """Everyone who can log in to the console."""
     return True
+
+
+def acts(actor: Actor) -> bool:
+    """Everyone but an auditor, who only reads."""
+    return has_scope(actor, Scope.MANAGE)
 
 
 def may(action: str, model: type[Model]) -> Check:

@@ -26,7 +26,14 @@ def key_holder(request: Any) -> Actor | None:
 
 
 def has_scope(actor: Actor, scope: str) -> bool:
-    return scope in (actor.key.scopes if actor.key else Scope.values if actor.is_admin else OWN_SCOPES)
+    if actor.key:
+        return scope in actor.key.scopes
+    return actor.is_admin or scope == Scope.READ or (scope in OWN_SCOPES and not _only_reads(actor.user))
+
+
+def _only_reads(user: Any) -> bool:
+    """An auditor's login. Django keeps the permissions on the account, so only the first call queries."""
+    return user is not None and all(".view_" in permission for permission in user.get_all_permissions())
 
 
 def require_scope(actor: Actor, scope: str) -> None:

@@ -17,7 +17,7 @@ from openspider.console.forms import one, read
 from security import loop
 from security.actors import Actor
 from security.admin.base import actor_of
-from security.admin.pages import may, page, show
+from security.admin.pages import acts, page, show
 from security.api import limits
 from security.errors import Refusal, TooLarge
 from security.models import AuditEntry
@@ -25,7 +25,6 @@ from security.policy.decide import reaches
 from security.workspace import actions
 
 TURNS, FILES = 15, 200
-chats = may("update", Run)  # An auditor, who only reads, starts no run.
 
 
 class Place(forms.Form):
@@ -37,7 +36,7 @@ class Message(Place):
     text = forms.CharField()
 
 
-@page("chat/", "chat", "Chat", "Today", 20, chats)
+@page("chat/", "chat", "Chat", "Today", 20, acts)
 def chat(request: Any) -> HttpResponseBase:
     actor = actor_of(request)
     asking = starting.Request(person=actor.person, source="console", agent=read(Place(request.GET))["agent"])
@@ -57,7 +56,7 @@ def chat(request: Any) -> HttpResponseBase:
     )
 
 
-@page("chat/say/", "say", allowed=chats)
+@page("chat/say/", "say", allowed=acts)
 @require_POST
 def say(request: Any) -> HttpResponseBase:
     actor, given = actor_of(request), read(Message(request.POST))
@@ -66,14 +65,14 @@ def say(request: Any) -> HttpResponseBase:
     return JsonResponse({"run": watch.run_id})
 
 
-@page("chat/turns/<int:pk>/", "turn", allowed=chats)
+@page("chat/turns/<int:pk>/", "turn", allowed=acts)
 def turn(request: Any, pk: int) -> HttpResponseBase:
     actor = actor_of(request)
     [(run, calls)] = _turns(actor, [one(actor.person.runs.filter(depth=0), pk)])
     return render(request, "console/turn.html", {"run": run, "calls": calls})
 
 
-@page("chat/files/", "files", allowed=chats)
+@page("chat/files/", "files", allowed=acts)
 def files(request: Any) -> HttpResponseBase:
     if request.method == "POST":
         return _upload(request)
@@ -83,7 +82,7 @@ def files(request: Any) -> HttpResponseBase:
     return render(request, "console/files.html", context)
 
 
-@page("chat/download/", "download", allowed=chats)
+@page("chat/download/", "download", allowed=acts)
 def download(request: Any) -> HttpResponseBase:
     path = read(Place(request.GET))["path"]
     # Never shown in place: an agent may have written it, and here it would be a page of the console.

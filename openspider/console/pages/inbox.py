@@ -16,7 +16,7 @@ from openspider.console.forms import one, person_field, read
 from openspider.console.site import back
 from security import approvals, quarantine
 from security.admin.base import actor_of
-from security.admin.pages import everyone, may, page, show
+from security.admin.pages import acts, everyone, may, page, show
 from security.errors import Refusal
 from security.models import Approval, HeldMessage, Role, Stranger
 from security.models.people import GUEST_ID
@@ -38,13 +38,13 @@ def inbox(request: Any) -> HttpResponseBase:
     senders = needs.strangers(actor).order_by("-last_seen").prefetch_related(held)
     asks = Paginator(pending, PER_PAGE).get_page(request.GET.get("asks"))
     for approval in asks:
-        approval.answerable = approvals.may_answer(actor, approval)  # type: ignore[attr-defined]
+        approval.answerable = acts(actor) and approvals.may_answer(actor, approval)  # type: ignore[attr-defined]
     strangers = Paginator(senders, PER_PAGE).get_page(request.GET.get("senders"))
     context = {"asks": asks, "strangers": strangers, "sees_strangers": actor.can("view", Stranger)}
     return show(request, "console/inbox.html", "Inbox", **context)
 
 
-@page("inbox/approvals/<int:pk>/", "answer", allowed=everyone)
+@page("inbox/approvals/<int:pk>/", "answer", allowed=acts)
 @require_POST
 def answer(request: Any, pk: int) -> HttpResponseBase:
     approval = approvals.answer(

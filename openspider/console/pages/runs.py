@@ -17,7 +17,7 @@ from openspider.console.site import back
 from security import loop
 from security.actors import Actor
 from security.admin.base import actor_of
-from security.admin.pages import everyone, page, show
+from security.admin.pages import acts, everyone, page, show
 from security.errors import Refusal
 from security.models.workspaces import WorkspaceChange
 
@@ -69,18 +69,18 @@ def run_page(request: Any, pk: int) -> HttpResponseBase:
         with transaction.atomic():
             reports.note_reading(actor, [run.pk])
     context = timeline.of(actor, run) | _files(actor, run)
-    context |= {"may_stop": not run.ended and (own or actor.can("update", Run)), "error": actor.is_admin and run.error}
+    context |= {"acts": acts(actor) and (own or actor.can("update", Run)), "error": actor.is_admin and run.error}
     return show(request, "console/run.html", f"Run {run.pk}", run=run, **context)
 
 
-@page("runs/<int:pk>/stop/", "stop_run", allowed=everyone)
+@page("runs/<int:pk>/stop/", "stop_run", allowed=acts)
 @require_POST
 def stop(request: Any, pk: int) -> HttpResponseBase:
     lifecycle.cancel(actor_of(request), one(visible(actor_of(request)), pk))
     return back(request)
 
 
-@page("runs/<int:pk>/undo/", "undo_run", allowed=everyone)
+@page("runs/<int:pk>/undo/", "undo_run", allowed=acts)
 @require_POST
 def undo(request: Any, pk: int) -> HttpResponseBase:
     actor = actor_of(request)

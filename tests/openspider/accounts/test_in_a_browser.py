@@ -66,6 +66,12 @@ def test_an_operator_is_invited_turns_codes_on_and_is_shut_out_by_one_click(gate
     with socket(sam) as feed:
         feed.send('{"type": "chat", "text": "hi"}')
         heard(feed, "chat_response")
+        owner.goto("/admin/auth/user/")
+        owner.get_by_role("link", name="sam", exact=True).click()
+        owner.get_by_label("Auditor").check()
+        press(owner, "Save")
+        feed.send('{"type": "chat", "text": "hi"}')
+        assert heard(feed, "error")[-1]["status"] == 403
         owner.goto("/admin/security/contact/")
         press(owner, "Make Sam guest")
         assert is_closed(feed)

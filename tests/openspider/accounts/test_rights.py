@@ -9,12 +9,13 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from openspider import accounts
-from security import access, changes, keys
+from security import access, approvals, changes, keys
 from security.actors import Actor
 from security.errors import Forbidden, Refusal
 from security.fields import EncryptedJSON, EncryptedText
 from security.models import AuditEntry, Contact, Group, Installation, Role, Secret
 from security.models.base import Managed
+from security.policy.rules import Decision, Verdict
 from tests import cast
 
 OURS = [model for app in ("security", "agents", "cron") for model in apps.get_app_config(app).get_models()]
@@ -78,6 +79,27 @@ def test_an_operator_manages_the_untrusted_and_can_make_nobody_trusted(staff, gu
     ]:
         assert send(operator, method, path, **body) == 403, (path, body)
     assert Installation.load().own_domains == []
+
+
+@pytest.mark.parametrize(("level", "acts"), [("auditor", False), ("operator", True)])
+def test_an_auditors_login_only_reads_even_as_their_own_person(staff, friend, model, level, acts):
+    browser, run = staff(level, "sam", friend.person), friend.chat()["run"]
+    first, second = (
+        approvals.request(friend.person.pk, "manager", "browse_web", {"url": url}, Decision(Verdict.ASK, "unnamed-url"))
+        for url in "ab"
+    )
+    for path, body in {
+        "/api/chat": {"text": "hi"},
+        "/v1/chat/completions": {"messages": [{"role": "user", "content": "hi"}]},
+        "/api/keys": {"name": "mine"},
+        "/api/cron": {"description": "News", "prompt": "News", "intervalHours": 24},
+        f"/api/approvals/{first.pk}/deny": {},
+        f"/admin/inbox/approvals/{second.pk}/": {},
+        f"/admin/runs/{run}/stop/": {},
+        f"/admin/runs/{run}/undo/": {},
+    }.items():
+        assert (send(browser, "post", path, **body) != 403) == acts, path
+    assert browser.get("/api/runs").status_code == 200
 
 
 def test_no_model_takes_an_operators_row_on_the_owners_behalf(staff):
