@@ -29,9 +29,6 @@ class NoteAdmin(ReadOnlyAdmin):
     class Media:
         css = STYLE
 
-    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        return lookup in ("person", "group")
-
     def get_changelist_instance(self, request: Any) -> Any:
         listing, actor = super().get_changelist_instance(request), actor_of(request)
         chosen = "person" in request.GET or "group" in request.GET

@@ -1,5 +1,6 @@
 """Admin pages that write through `security.changes`, and ones that only show."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +8,7 @@ from urllib.parse import urlencode
 
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
+from django.db.models import ForeignKey, IntegerField
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -16,7 +18,6 @@ from security import changes
 from security.actors import Actor
 from security.admin.pages import Section
 from security.errors import Refusal, sentence
-from security.fields import EncryptedJSON, EncryptedText
 from security.models import Contact
 
 TONES = {
@@ -64,10 +65,12 @@ class Page(admin.ModelAdmin):
         return [*self.autocomplete_fields, *people]
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        """Django filters a list by any field named in its URL, which would let a secret be guessed letter by letter."""
-        field = next((field for field in self.opts.fields if field.name == lookup.partition("__")[0]), None)
-        hidden = isinstance(field, EncryptedText | EncryptedJSON) or (field and field.name in ("digest", "password"))
-        return not hidden and super().lookup_allowed(lookup, value, request)
+        """Django takes any lookup on any field from the URL, which could spell out a secret or break the query."""
+        name, _, test = lookup.partition("__")
+        field = next((field for field in self.opts.fields if field.name == name), None)
+        offered = name in self.list_filter or isinstance(field, IntegerField | ForeignKey)
+        plain = test in ("", "exact", "id__exact", "gt") and re.fullmatch(r"[\w-]{1,18}", value)
+        return bool(offered and plain)
 
     def changeform_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         response = self._reporting(super().changeform_view, request, *args, **kwargs)

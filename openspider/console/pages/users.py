@@ -72,10 +72,6 @@ class UserAdmin(Page):
     def get_queryset(self, request: Any) -> Any:
         return super().get_queryset(request).select_related("contact", "authenticator").prefetch_related("groups")
 
-    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        """Filtering on the password would spell out its hash."""
-        return False
-
     def get_list_display(self, request: Any) -> Any:
         @admin.display(description="recovery")
         def link(user: Any) -> str:

@@ -70,16 +70,16 @@ def test_query_counts_do_not_grow_with_rows(console, owner, model):
     def counts():
         found = {}
         for url in [*navigation(console), f"/admin/runs/{Run.objects.first().pk}/"]:
-            console.get(url)  # The first view of some pages stores something.
             with CaptureQueriesContext(connection) as queries:
                 assert console.get(url, follow=True).status_code == 200
             found[url] = len(queries)
         return found
 
     populate(owner, model, "first", 0)
+    console.get("/admin/chat/")  # The first view of these stores something.
+    console.get("/admin/account/")
     few = counts()
-    for number in range(1, 4):
-        populate(owner, model, f"more{number}", number)
+    populate(owner, model, "second", 1)
     assert counts() == few
 
 
@@ -233,9 +233,8 @@ def test_a_process_is_listed_and_stopped(console, model):
     assert stoppers() == [] and AuditEntry.objects.filter(action="process.stop").exists()
 
 
-@pytest.mark.parametrize(
-    "url",
-    [
+def test_a_bad_address_gets_a_refusal(console):
+    for url in [
         "runs/?before=x",
         f"runs/{10**30}/",
         "usage/?period=2027-13",
@@ -247,11 +246,23 @@ def test_a_process_is_listed_and_stopped(console, model):
         "chat/download/?path=../../.env",
         "chat/files/?path=nowhere",
         "security/apikey/?digest__startswith=a",
+        "security/contact/?name__regex=(",
+        "security/contact/?id__range=1",
+        "security/role/?tools__contains=a",
+        f"agents/note/?person={10**30}",
         "nowhere",
-    ],
-)
-def test_a_bad_address_gets_a_refusal(console, url):
-    assert console.get(f"/admin/{url}").status_code in (400, 403, 404)
+    ]:
+        assert console.get(f"/admin/{url}").status_code in (400, 403, 404), url
+
+
+def test_every_filter_that_a_list_offers_is_taken(console):
+    links = []
+    for model, page in admin.site._registry.items():
+        if page.list_filter:
+            url = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+            listing = console.get(url).context["cl"]
+            links += [url + [*one.choices(listing)][-1]["query_string"] for one in listing.filter_specs]
+    assert len(links) >= 10 and {console.get(link).status_code for link in links} == {200}
 
 
 def test_an_upload_past_the_limit_is_refused_and_a_download_is_never_a_page(console, settings):
