@@ -37,10 +37,14 @@ class Sender:
     owner: bool = False  # No sender: it is the caller's own work, such as a terminal chat or a scheduled job.
     session: str = ""
 
+    @property
+    def origin(self) -> str:
+        return "" if self.owner else identities.platform_name(self.platform)
+
     def require(self, actor: Actor) -> None:
         if self.owner == bool(self.identifier):
             raise Refusal("Give the sender's identifier, or owner: true for your own requests, but not both.")
-        actor.require_platform("" if self.owner else identities.platform_name(self.platform))
+        actor.require_platform(self.origin)
 
     def key(self, person: Contact | None) -> str:
         return sessions.key(self.session, self.session or (person and person.pk))
@@ -48,6 +52,7 @@ class Sender:
     def open(self, person: Contact | None) -> Session:
         session = Session.open(self.key(person), self.session or "(none given)", person.pk if person else None)
         session.exposure |= IN_A_GROUP if self.group else CLEAN  # Its agent also reads what we are not told of.
+        session.own.platforms = sorted({*session.own.platforms, self.origin})
         return session
 
 
@@ -72,7 +77,7 @@ def authorize(actor: Actor, sender: Sender, tool: str, arguments: dict[str, Any]
     refresh()
     heard = admission.judge(Incoming("", ""), PlatformPolicy(), actor.person, None)
     if not sender.owner:
-        heard = wasp.admit(identities.platform_name(sender.platform), sender.identifier, group=sender.group)
+        heard = wasp.admit(sender.origin, sender.identifier, group=sender.group)
     if not (heard.heard and heard.person):
         return {"verdict": Verdict.DENY.value, "rule": heard.rule, "reason": heard.reason}
     declared, session = declarations.find(tool, arguments), sender.open(heard.person)

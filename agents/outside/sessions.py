@@ -55,7 +55,7 @@ class Session:
         row.exposure, row.updated_at = (self.exposure | brought).dump(), timezone.now()
         row.asked = dict(list(row.asked.items())[-MAX_ASKED:])
         if row.pk:
-            prepared.update(row, "exposure", "words", "asked", "updated_at")
+            prepared.update(row, "platforms", "exposure", "words", "asked", "updated_at")
         else:
             prepared.insert(row)
 
@@ -63,5 +63,7 @@ class Session:
 @transaction.atomic
 def forget(actor: Actor, key: str) -> None:
     """On the actor's word that the agent's context has been cleared."""
+    for platform in {platform for row in _rows.all(key) for platform in row.platforms}:
+        actor.require_platform(platform)
     if OutsideSession.objects.filter(key=key).delete()[0]:
         record("outside.reset", person_id=actor.person.pk, target=f"session:{key[:16]}", detail={"via": actor.via})

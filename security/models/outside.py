@@ -73,6 +73,7 @@ class OutsideSession(models.Model):
     key = models.CharField(max_length=64, db_index=True)  # A keyed hash of the name and of what it is unique within.
     name = EncryptedText()
     person = models.ForeignKey(Contact, models.CASCADE, null=True, related_name="+")  # None for strangers.
+    platforms = StringList()  # Those that it was told of. An empty name is the caller's own work.
     exposure = EncryptedJSON(default=dict)
     words = EncryptedJSON(default=list)
     asked = EncryptedJSON(default=dict)  # The hash of a call -> the approval or the run that it waits for.

@@ -154,3 +154,11 @@ def test_the_routes_need_a_guard_key_and_a_whole_request(owner, partner):
         assert bound.post(route, {"owner": True, "tool": "exec"}).status_code == 403
         for fault in ({"identifier": None}, {"owner": True}, {"tool": None}, {"tool": "a\0"}, {"arguments": []}):
             assert owner.post(route, body | fault).status_code == 400, fault
+
+
+def test_a_key_bound_to_a_platform_resets_no_session_of_another(owner, agent):
+    bound = Outsider(cast.client_for(owner.person, ["guard"], platforms=["telegram"]), "4242", platform="telegram")
+    agent.tell(**PAGE, result="Soup")
+    assert bound.api.post("/api/observe", bound.fields | {"reset": True}).status_code == 403
+    assert agent.tell(text="Go on")["exposed"]
+    assert bound.tell(session="own", quoted="Soup")["exposed"] and not bound.tell(session="own", reset=True)["exposed"]
