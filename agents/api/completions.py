@@ -6,8 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, StreamingHttpResponse
 from django.urls import path
 from drf_spectacular.utils import OpenApiTypes, extend_schema
 from rest_framework import serializers
@@ -21,13 +20,12 @@ from security.api import errors
 from security.api.base import View
 from security.api.json import dumps
 from security.api.later import Later
+from security.api.openai_errors import reshape
 from security.errors import NotFound, Refusal
 from security.models import Scope
 from security.policy.decide import reaches
 
 logger = logging.getLogger(__name__)
-
-KINDS = {401: "authentication_error", 403: "permission_error", 404: "not_found_error", 429: "rate_limit_error"}
 
 
 class NoAnswer(Refusal):
@@ -62,7 +60,7 @@ class Answer:
             # The status line has gone, so this is the only way left to say that the answer is not whole.
             if not isinstance(error, Refusal):
                 logger.exception("The stream of run %s failed.", self.watch.run_id)
-            yield b"data: %s\n\n" % _reshape(errors.server_error(HttpRequest())).content
+            yield b"data: %s\n\n" % reshape(errors.server_error(HttpRequest())).content
             return
         yield chunk("stop")
         if with_usage:
@@ -96,26 +94,14 @@ class Whole(Later):
         except Exception:
             logger.exception("A completion failed.")
             self.status_code, self.content = 500, errors.server_error(HttpRequest()).content
-        _reshape(self)
-
-
-def _reshape(response: HttpResponse) -> HttpResponse:
-    """Our error in OpenAI's shape."""
-    if (status := response.status_code) >= 400:
-        kind = KINDS.get(status, "server_error" if status >= 500 else "invalid_request_error")
-        message = orjson.loads(response.content)["error"]
-        response.content = dumps({"error": {"message": message, "type": kind, "param": None, "code": None}})
-        if not response.has_header("Retry-After"):
-            # The official clients try again after a 409 or a 5xx, but the run may already have had effects.
-            response["X-Should-Retry"] = "false"
-    return response
+        reshape(self)
 
 
 class OpenAIView(View):
     scope = Scope.CHAT
 
     def handle_exception(self, exc: Exception) -> Any:
-        return _reshape(super().handle_exception(exc))
+        return reshape(super().handle_exception(exc))
 
 
 class Completion(serializers.Serializer):

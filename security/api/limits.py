@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django_ratelimit.core import get_usage
 
 from security.actors import Actor
-from security.api import errors
+from security.api import errors, openai_errors
 from security.api.auth import has_scope, key_holder
 from security.api.headers import Handler
 from security.api.json import dumps
@@ -91,6 +91,8 @@ class RateLimits:
             response = errors.handle(refusal)
             if kind == "check" and isinstance(refusal, TooMany):  # As wasp's clients expect it.
                 response.content = dumps({"error": str(refusal), "retryAfterMs": refusal.retry_after * 1000})
+            elif request.path_info.startswith("/v1/"):
+                openai_errors.reshape(response)
         else:
             response = self.get_response(request)
         for name, value in request.rate.headers.items() if hasattr(request, "rate") else ():

@@ -133,3 +133,10 @@ def test_content_parts_and_bad_requests(client, model):
             ask(client, bad)
     with pytest.raises(openai.BadRequestError):
         ask(client, said(user="hi"), n=2)
+
+
+def test_too_many_requests_are_refused_in_openais_shape(guest, settings):
+    settings.RATES = settings.RATES | {"chat": "1/d"}
+    first, second = (guest.get("/v1/models") for _ in range(2))
+    assert (first.status_code, second.status_code) == (200, 429)
+    assert second.json()["error"]["type"] == "rate_limit_error" and second["Retry-After"]
