@@ -1,5 +1,6 @@
 """Admission, contacts and the audit log in the shapes of wasp, for its routes and its commands alike."""
 
+import difflib
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +12,7 @@ from security.admission import Admission, Hearing
 from security.audit.log import record
 from security.errors import Refusal
 from security.incoming import Incoming
-from security.models import AuditEntry, Identity, PlatformPolicy, Role
+from security.models import ApiKey, AuditEntry, Identity, PlatformPolicy, Role
 
 DEFAULT_PLATFORM = "whatsapp"
 DECISIONS = ["allow", "limited", "deny"]
@@ -23,12 +24,27 @@ def timestamp(at: datetime) -> str:
 
 def known_platform(platform: str) -> str:
     """wasp refuses a platform that it does not know, which catches a mistyped one. We also know those in use."""
-    name = identities.platform_name(platform)
-    if name in identities.PLATFORMS or any(
-        m.objects.filter(platform=name).exists() for m in (PlatformPolicy, Identity)
-    ):
-        return name
-    raise Refusal(f"Invalid platform {name!r}: use {', '.join(identities.PLATFORMS)}, or give it a platform policy.")
+    if not _in_use(name := identities.platform_name(platform)):
+        known = ", ".join(identities.PLATFORMS)
+        raise Refusal(f"Invalid platform {name!r}: use {known}, or one that has a contact, a policy or a key.")
+    return name
+
+
+def new_platform(name: str) -> str:
+    """What to tell someone who adds the first contact on a platform. A near miss of a built-in one is refused."""
+    if _in_use(name):
+        return ""
+    if like := difflib.get_close_matches(name, identities.PLATFORMS, 1, 0.75):
+        raise Refusal(f"There is no platform {name!r}; did you mean {like[0]}?")
+    return f"The platform {name} is new here, and is heard only through a bridge of that name."
+
+
+def _in_use(name: str) -> bool:
+    return (
+        name in identities.PLATFORMS
+        or any(model.objects.filter(platform=name).exists() for model in (PlatformPolicy, Identity))
+        or any(name in bound for bound in ApiKey.objects.filter(revoked_at=None).values_list("platforms", flat=True))
+    )
 
 
 def admit(platform: str, identifier: str, text: str = "", name: str = "", group: str = "") -> Admission:
@@ -75,7 +91,7 @@ def _name(name: str, identifier: str) -> str | None:
 
 def add(actor: Actor, platform: str, identifier: str, trust: str, name: str, notes: str) -> dict[str, Any]:
     role = Role.named(trust) if trust else None
-    identity = people.add(actor, known_platform(platform), identifier, role, name, notes)
+    identity = people.add(actor, platform, identifier, role, name, notes)
     return _contacts(Identity.objects.filter(pk=identity.pk))[0]
 
 

@@ -68,7 +68,8 @@ class Contacts(View):
     @extend_schema(request=Entry, responses=OpenApiTypes.OBJECT, operation_id="wasp_contacts_add")
     def post(self, request: Any) -> Response:
         self.actor.require("create", Contact)
-        return Response({"contact": wasp.add(self.actor, **self.read(Entry))})
+        given = self.read(Entry)
+        return Response({"contact": wasp.add(self.actor, wasp.known_platform(given.pop("platform")), **given)})
 
 
 class Removing(View):

@@ -43,13 +43,22 @@ def test_a_contact_is_added_checked_logged_and_removed(home):
     assert [run("remove", AL) for _ in range(2)] == [(0, f"Removed: {AL}\n"), (0, f"Not found: {AL}\n")]
 
 
+def test_a_contact_is_added_on_a_bridges_platform_but_not_on_a_mistyped_one(home):
+    assert data("add", "@al:example.org", "-p", "Matrix")["contact"]["platform"] == "matrix"
+    assert run("check", "@al:example.org", "-p", "matrix")[0] == 0
+    with pytest.raises(Exception, match="did you mean whatsapp"):
+        run("add", AL, "-p", "whatsap")
+
+
 def test_denying_bans_and_approving_admits_on_any_platform(home, model):
     run("check", STRANGER, "--text", "x" * 150)
     for text in ("first", "second"):
         run("check", "4242", "-p", "telegram", "--text", text)
     held = data("review")
     assert (held["totalMessages"], held["senderCount"]) == (3, 2)
-    assert [one["firstMessage"] for one in held["bySender"]] == ["first", "x" * 100 + "..."]
+    firsts = [one["firstMessage"] for one in held["bySender"]]
+    assert [one["messagePreview"] for one in firsts] == ["first", "x" * 100 + "..."]
+    assert all(one in held["messages"] and one["reviewed"] is False for one in firsts)
     assert data("review", "--deny", STRANGER[1:]) == {"identifier": STRANGER[1:], "deletedCount": 1, "success": True}
     assert data("check", STRANGER)["reason"] == "Contact is blocked"
     assert not model.requests

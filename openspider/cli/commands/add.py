@@ -1,6 +1,6 @@
 import click
 
-from openspider.cli.base import action, show
+from openspider.cli.base import action, note, show
 
 
 @click.command("add")
@@ -12,9 +12,12 @@ from openspider.cli.base import action, show
 @action
 def command(identifier: str, platform: str, trust: str, name: str, notes: str) -> None:
     """Add a contact, or change what is given of a known one."""
-    from security import wasp
+    from security import identities, wasp
     from security.actors import Actor
 
+    notice = wasp.new_platform(identities.platform_name(platform))
     contact = wasp.add(Actor.owner(), platform, identifier, trust, name, notes)
+    if notice:
+        note(notice)
     fields = [key for key in ("identifier", "platform", "role", "trust", "name", "notes") if contact[key]]
     show({"contact": contact}, "\n".join(["Added contact:", *(f"  {key.title()}: {contact[key]}" for key in fields)]))

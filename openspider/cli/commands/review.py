@@ -112,9 +112,10 @@ def _ask(strangers: "list[Stranger]", trust: str, deliver: bool) -> None:
 def _list(strangers: "list[Stranger]") -> None:
     messages, senders = [], []
     for one in strangers:
-        who, held = {"identifier": one.identifier, "platform": one.platform}, _held(one)
-        messages += [{"id": message.pk, **who, **_shown(message)} for message in held]
-        senders.append(who | {"messageCount": len(held), "firstMessage": _shown(held[0])["messagePreview"]})
+        who = {"identifier": one.identifier, "platform": one.platform}
+        held = [{"id": message.pk, **who, **_shown(message), "reviewed": False} for message in _held(one)]
+        messages += held
+        senders.append(who | {"messageCount": len(held), "firstMessage": held[0]})
     messages.sort(key=lambda message: -message["id"])
     data = {"messages": messages, "bySender": senders, "totalMessages": len(messages), "senderCount": len(senders)}
     show(data, "\n".join(map(_describe, strangers)) or "No messages in quarantine.")
@@ -128,7 +129,7 @@ def _shown(message: "HeldMessage") -> dict[str, Any]:
     from security.wasp import timestamp
 
     preview = message.text[:PREVIEW] + "..." * (len(message.text) > PREVIEW)
-    return {"messagePreview": preview, "fullMessage": message.text, "timestamp": timestamp(message.at), "reviewed": 0}
+    return {"messagePreview": preview, "fullMessage": message.text, "timestamp": timestamp(message.at)}
 
 
 def _describe(stranger: "Stranger", whole: bool = False) -> str:

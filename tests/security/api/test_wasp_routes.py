@@ -46,6 +46,12 @@ def test_a_platform_with_a_policy_is_known(owner):
     assert check(owner, "@a:example.org", platform="matrix") == DENIED
 
 
+def test_a_platform_that_a_key_is_bound_to_is_known(owner):
+    bound = cast.client_for(owner.person, ["guard"], platforms=["matrix"])
+    assert check(bound, "@a:example.org", platform="matrix") == DENIED
+    assert owner.post("/contacts", {"identifier": "@a:example.org", "platform": "matrix"}).status_code == 200
+
+
 def test_check_needs_a_guard_key_for_that_platform(owner, partner):
     bound = cast.client_for(owner.person, ["guard"], platforms=["telegram"])
     body = {"identifier": partner.number}
