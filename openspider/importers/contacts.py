@@ -1,6 +1,7 @@
 """Stores a source's people. No role is raised, and nothing that is written here is overwritten."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import partial
 
 from django.utils import timezone
@@ -32,13 +33,27 @@ def known(keys: Iterable[Key]) -> dict[Key, Contact]:
 
 def _store(entries: list[Entry], report: Report, actor: Actor) -> None:
     for batch in report.batches("Storing contacts", entries):
-        stored, new = known(key for entry in batch for key in entry.keys), []
+        stored, new, links = known(key for entry in batch for key in entry.keys), [], []
+        before = [(copy(contact), contact) for contact in dict.fromkeys(stored.values())]
         for entry in batch:
             if contacts := list(dict.fromkeys(stored[key] for key in entry.keys if key in stored)):
-                _reconcile(actor, entry, contacts, [key for key in entry.keys if key not in stored], report)
+                links += _reconcile(entry, contacts, [key for key in entry.keys if key not in stored], report)
             elif not (entry.owner and _became_owner(actor, entry, report)):
                 new.append(entry)
+        _save(actor, before)
+        changes.create_all(actor, links)
         _create(actor, new, report)
+
+
+def _save(actor: Actor, contacts: list[tuple[Contact, Contact]]) -> None:
+    plain = []
+    for was, now in contacts:
+        if any(getattr(was, name) != getattr(now, name) for name in ("name", "notes", "time_zone", "role", "listed")):
+            if was.user_id or was.is_admin:
+                changes.save(actor, now)  # Their console account and keys follow their role.
+            else:
+                plain.append((was, now))
+    changes.update_all(actor, plain)
 
 
 def _create(actor: Actor, entries: Sequence[Entry], report: Report) -> None:
@@ -76,21 +91,22 @@ def _became_owner(actor: Actor, entry: Entry, report: Report) -> bool:
     return True
 
 
-def _reconcile(actor: Actor, entry: Entry, contacts: list[Contact], unknown: list[Key], report: Report) -> None:
-    touched = [_update(actor, entry, contact, report) for contact in contacts]
+def _reconcile(entry: Entry, contacts: list[Contact], unknown: list[Key], report: Report) -> list[Identity]:
+    """Changes the contacts, and gives their new identities. Neither is saved yet."""
+    touched = [_update(entry, contact, report) for contact in contacts]
     contact = min(contacts, key=lambda one: height(one.role))
     # A new identity gets the contact's role, memory and files, so the source must itself grant that much.
     granted = height(contact.role) <= height(entry.role) and (entry.owner or not contact.is_owner)
     for key in unknown:
         if granted:
-            people.link(actor, contact, *key)
             report.change(entry.where, f"{key[1]} is added to {contact}, who is {contact.role}.")
         else:
             report.skip(entry.where, f"{key[1]} would speak as {contact}, who is {contact.role}; add it on their page.")
     (report.updated if any(touched) or (granted and unknown) else report.unchanged)["contacts"] += 1
+    return [Identity(contact=contact, platform=p, identifier=i) for p, i in unknown if granted]
 
 
-def _update(actor: Actor, entry: Entry, contact: Contact, report: Report) -> bool:
+def _update(entry: Entry, contact: Contact, report: Report) -> bool:
     values: dict[str, object] = {}
     if not contact.listed:  # Only ever heard as a stranger, so nobody chose their role.
         values = {"listed": True, "role": entry.role if entry.role_given else contact.role}
@@ -112,6 +128,6 @@ def _update(actor: Actor, entry: Entry, contact: Contact, report: Report) -> boo
                 values[name] = value
             else:
                 report.skip(entry.where, f"{contact} keeps the {name.replace('_', ' ')} that they have here.")
-    if values:
-        changes.update(actor, contact, **values)
+    for name, new in values.items():
+        setattr(contact, name, new)
     return bool(values)

@@ -1,10 +1,11 @@
 """Identifiers as files hold them. A number that could be someone else's is refused, since it would admit them."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 import phonenumbers
-from phonenumbers import NumberParseException, PhoneNumber, ValidationResult
+from phonenumbers import NumberParseException, PhoneMetadata, PhoneNumber, ValidationResult
 
 from security import identities
 from security.errors import Refusal
@@ -12,6 +13,8 @@ from security.errors import Refusal
 _WITHOUT_PREFIX = re.compile(r"(?!\(?00)[0-9(][0-9\s()./\u2010-\u2015-]{6,30}")
 _NORTH_AMERICAN = re.compile(r"\(?[0-9]{3}\)?\W+[0-9]{3}\W+[0-9]{4}")
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_PREFIXED = re.compile(r"\W{0,3}(\+|00)")
+NATIONAL_DIGITS = 11  # The longest mobile numbers of most countries.
 NO_CODE = "has no country code"
 _AS_TEXT = "format the column as text and enter it again"
 
@@ -50,6 +53,28 @@ def undamaged(platform: str, cell: str) -> str:
     return cell
 
 
+def doubts(read: list[tuple[str, str, str]]) -> Iterator[str]:
+    """Takes where each number of a file stands, as written and as read.
+
+    Whoever writes + before a country's numbers may have left out the whole code before another from there.
+    """
+    phones = [(where, text, number) for where, text, number in read if number.startswith("+")]
+    codes = sorted({_code(number) for _, text, number in phones if _PREFIXED.match(text)} - {0})
+    countries = [PhoneMetadata.metadata_for_region(phonenumbers.region_code_for_country_code(code)) for code in codes]
+    mobiles = [(one.country_code, one.mobile.national_number_pattern) for one in countries if one and one.mobile]
+    for where, text, number in phones:
+        if len(digits := number[1:]) <= NATIONAL_DIGITS and _WITHOUT_PREFIX.fullmatch(text):
+            for code, pattern in mobiles:
+                if pattern and code != _code(number) and re.fullmatch(pattern, digits):
+                    yield f"{where}: {text!r} is {number}, or {NO_CODE} and is +{code}{digits}; write which."
+                    break
+
+
+def _code(number: str) -> int:
+    starts = (int(number[1:end]) for end in (2, 3, 4))
+    return next((code for code in starts if code in phonenumbers.COUNTRY_CODE_TO_REGION_CODE), 0)
+
+
 def _placed(text: str, country: str, dialled: bool) -> str:
     """A number without + may start with its country code, or be national."""
     abroad = None
@@ -58,6 +83,10 @@ def _placed(text: str, country: str, dialled: bool) -> str:
             abroad = _possible(identities.phone(text), "")
     # Up to ten digits is the length of many national numbers, so that reading needs an assigned range.
     if abroad and len(_e164(abroad)) <= 11 and not phonenumbers.is_valid_number(abroad):
+        abroad = None
+    # Someone who groups the digits sets the country code apart. Any other first group is an area code.
+    first = re.split("[^0-9]", text)[0]
+    if abroad and len(_e164(abroad)[1:]) <= NATIONAL_DIGITS and first not in (text, str(abroad.country_code)):
         abroad = None
     at_home = _possible(text, country) if country else None
     readings = [number for number in (abroad, at_home) if number]

@@ -1,7 +1,6 @@
 """Contacts as CSV, in and out."""
 
 import csv
-import difflib
 import io
 import re
 from collections import Counter, defaultdict
@@ -18,6 +17,7 @@ from openspider.importers.report import Report
 from security import identities, wasp
 from security.audit.export import as_text_cell
 from security.errors import Refusal, sentence
+from security.identities import PHONE_PLATFORMS
 from security.models import Identity, Role
 from security.models.base import validate_time_zone
 from security.policy.rules import GUEST
@@ -62,7 +62,7 @@ def read(name: str, text: str, country: str, report: Report, faults: list[str]) 
     if table.ignored:
         report.skip(name, f"These columns are not read: {', '.join(table.ignored)[:500]}.")
     role_of, platform_of = cache(Role.named), cache(lambda written: _platform(written, name, report))
-    entries = []
+    entries, spellings = [], []
     for number, row in report.each("Reading rows", rows):
         where, cells = f"{name}, row {number}", Cells(list)
         if row[0].startswith(("#", "```")) and not any(row[1:]):
@@ -73,13 +73,15 @@ def read(name: str, text: str, country: str, report: Report, faults: list[str]) 
             if any(row[len(table.meanings) :]):
                 raise Refusal("It has more cells than the header; put quotes round a cell that holds the separator.")
             if keys := _keys(cells, "platform" in table.meanings, platform_of, country):
-                entries.append(_entry(where, keys, cells, role_of))
+                entries.append(_entry(where, list(keys), cells, role_of))
+                spellings += [(where, text, key[1]) for key, text in keys.items() if key[0] in PHONE_PLATFORMS]
             elif "identifier" in table.meanings:
                 raise Refusal("The identifier is empty.")
             else:
                 report.skip(where, "It has no number or address.")
         except (Refusal, ValidationError) as error:
             faults.append(f"{where}: {sentence(error)}")
+    faults += [] if country else numbers.doubts(spellings)
     return entries
 
 
@@ -97,18 +99,19 @@ def _entry(where: str, keys: list[Key], cells: Cells, role_of: Callable[[str], R
     return entry
 
 
-def _keys(cells: Cells, has_platforms: bool, platform_of: Callable[[str], str], country: str) -> list[Key]:
+def _keys(cells: Cells, has_platforms: bool, platform_of: Callable[[str], str], country: str) -> dict[Key, str]:
+    """Each with how it was written."""
     named = platform_of(_unprotected(cells["platform"][0]).lower()) if cells["platform"] else ""
     found = [(named or _evident(cell, has_platforms), cell) for cell in cells["identifier"]]
     if not (found and named):  # A row that names its platform and identifier grants nothing else.
         found += [(named or wasp.DEFAULT_PLATFORM, cell) for cell in cells["phone"] if named != "email"]
         found += [(name, cell) for name in identities.PLATFORMS for cell in cells[name] if named in ("", name)]
-    keys = []
+    keys = {}
     for platform, cell in found:
         for part in cell.split(" ::: "):  # How Google Contacts joins several.
             text = plain if (plain := _unprotected(part)) != part else numbers.undamaged(platform, part)
-            keys.append((platform, numbers.identifier(platform, text, country)))
-    return list(dict.fromkeys(keys))
+            keys[platform, numbers.identifier(platform, text, country)] = text
+    return keys
 
 
 def _evident(identifier: str, has_platforms: bool) -> str:
@@ -121,10 +124,6 @@ def _evident(identifier: str, has_platforms: bool) -> str:
 
 def _platform(written: str, where: str, report: Report) -> str:
     name = identities.platform_name(PLATFORM_NAMES.get(written, written))
-    try:
-        return wasp.known_platform(name)
-    except Refusal:
-        if like := difflib.get_close_matches(name, identities.PLATFORMS, 1, 0.75):
-            raise Refusal(f"There is no platform {name!r}; did you mean {like[0]}?") from None
-    report.change(where, f"The platform {name} is new here, and is heard only through a bridge of that name.")
+    if notice := wasp.new_platform(name):
+        report.change(where, notice)
     return name

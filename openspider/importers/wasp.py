@@ -41,9 +41,10 @@ def read(path: Path, report: Report) -> list[Step]:
             report.skip(f"{path.name}, {table}", f"Only the newest {MAX_HISTORY:,} rows are taken.")
             del rows[0]
     entries, role_of = [], cache(Role.named)
+    turned_away = {word(row["identifier"]) for row in log if word(row.get("decision")) == "deny"}
     for row in report.each("Reading contacts", people):
         with report.skipping(where := f"{path.name}, contacts row {row['rowid']}"):
-            entries.append(_entry(where, row, role_of, report))
+            entries.append(_entry(where, row, turned_away, role_of, report))
     return [
         contacts.step(entries, report),
         partial(wasp_history.store_log, wasp_history.read_log(path.name, log, report), report),
@@ -80,7 +81,7 @@ def _newest(database: sqlite3.Connection, table: str, limit: int, needed: bool =
     return [dict(zip(names, values, strict=True)) for values in cursor][::-1]
 
 
-def _entry(where: str, row: Row, role_of: Any, report: Report) -> Entry:
+def _entry(where: str, row: Row, turned_away: set[str], role_of: Any, report: Report) -> Entry:
     platform = identities.platform_name(word(row.get("platform")) or DEFAULT_PLATFORM)
     key = platform, numbers.identifier(platform, word(row["identifier"]))
     entry = Entry(where, [key], role_of(GUEST), name=word(row.get("name")), notes=word(row.get("notes")))
@@ -90,6 +91,12 @@ def _entry(where: str, row: Row, role_of: Any, report: Report) -> Entry:
     if _REFUSED.match(trust) or (trust == "limited" and _REFUSED.match(entry.notes)):
         entry.role = role_of(BANNED)
         report.lower(where, f"{entry} is banned: they were marked as blocked, though wasp let them through.")
+    elif (trust, platform, entry.name, entry.notes) == ("limited", DEFAULT_PLATFORM, "", ""):  # As a denial stores it.
+        if word(row["identifier"]) in turned_away:
+            entry.role = role_of(BANNED)
+            report.lower(where, f"{entry} is banned: wasp turned them away, then stored them as `review --deny` does.")
+        else:
+            report.change(where, f"{entry} is a guest. wasp stores a denied sender the same way; if so, ban them.")
     elif trust in LEVELS:
         entry.role = role_of(trust)
     else:

@@ -2,14 +2,18 @@ import csv
 import io
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
+from openspider import accounts
 from openspider.importers import entries, sheets
-from security import changes, people
+from security import changes, keys, people
 from security.actors import Actor
 from security.audit import chain
 from security.models import AuditEntry, Contact, Role
+from tests import cast
 
 HEADER = "name,platform,identifier,role\n"
 CLEAN = HEADER + "Zoë,whatsapp,+447700900123,partner\nBen,telegram,52113409,\nCy,email,cy@example.org,blocked\n"
@@ -75,6 +79,8 @@ def test_a_file_as_people_save_it_gives_the_same_people(take, listed, saved):
         ("Di,whatsapp,07700 900124,", "no country code"),
         ("Di,whatsapp,7700900124,", "no country code"),
         ("Di,whatsapp,(659) 123-4567,", "no country code"),
+        ("Di,whatsapp,(51) 98765-4321,", "no country code"),
+        ("Di,whatsapp,131 2345 6789,", "no country code"),
         ("Di,telegram,@di,", "numeric id"),
         ("Di,whatsap,+447700900124,", "did you mean whatsapp"),
         ("Di,,52113410,", "platform is empty"),
@@ -114,6 +120,40 @@ def test_too_many_rows_are_refused(take, monkeypatch):
 def test_the_country_places_national_numbers_only(take, listed):
     take("name,phone\nAl,07700 900123\nBo,7700900124\nCy,14155550132\n", "--country", "uk")
     assert set(listed()) == {"+447700900123", "+447700900124", "+14155550132"}
+
+
+@pytest.mark.parametrize(
+    ("other", "bare", "national"),
+    [("+1 415 555 0132", "6592345678", "+16592345678"), ("0055 11 98765 4321", "51987654321", "+5551987654321")],
+)
+def test_bare_digits_are_refused_if_they_are_also_a_mobile_of_a_country_in_the_file(
+    take, listed, other, bare, national
+):
+    message = take(f"name,phone\nAl,{bare}\nBo,{other}\n", fails=True)
+    assert "row 2: " in message and f"+{bare}" in message and national in message and listed() == {}
+    take(f"name,phone\nAl,{bare}\nBo,+44 7700 900123\nCy,1 (415) 555-0133\n")
+    assert set(listed()) == {f"+{bare}", "+447700900123", "+14155550133"}
+
+
+def test_changing_many_known_people_takes_one_query_for_each(take, listed):
+    take("phone,role\n" + "".join(f"+4477009{n:05},friend\n" for n in range(200)))
+    rows = "".join(f"P{n},+4477009{n:05},p{n}@example.org,guest,Met\n" for n in range(200))
+    with CaptureQueriesContext(connection) as queries:
+        assert take("name,phone,email,role,notes\n" + rows)["updated"] == {"contacts": 200}
+    assert len(queries) < 250
+    assert listed()["p7@example.org"] == ("P7", "guest") and Contact.objects.get(name="P7").notes == "Met"
+    audited = AuditEntry.objects.filter(action="contact.update")
+    assert audited.count() == 200 and chain.verify().ok
+    assert audited.earliest("id").content == {"via": "cli", "name": "P0", "role": "guest", "notes": "(set)"}
+
+
+def test_someone_whom_an_import_lowers_loses_their_account_and_wide_keys(take):
+    admin, friend = cast.someone("admin"), cast.someone("friend")
+    bridge = cast.client_for(admin.person, ["bridge"])
+    user = accounts.create(Actor.owner(), "sam", "operator", friend.person)
+    take(f"phone,role\n{admin.number},guest\n{friend.number},guest\n")
+    user.refresh_from_db()
+    assert keys.authenticate(bridge.key) is None and not user.is_active
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -55,6 +55,19 @@ def test_contacts_get_the_lowest_role_that_fits(run, source, tmp_path, listed, s
     assert wasp.contacts(trust="sovereign")[0]["addedAt"] == "2025-01-02 03:04:05"
 
 
+def test_a_sender_who_was_denied_in_review_is_banned(run, source, tmp_path, listed, said):
+    source.executescript("""
+        INSERT INTO contacts (identifier, platform, name, trust) VALUES ('447700900131', 'whatsapp', NULL, 'limited'),
+          ('447700900132', 'whatsapp', 'Named', 'limited'), ('447700900133', 'whatsapp', NULL, 'limited');
+        INSERT INTO audit_log (timestamp, identifier, platform, decision) VALUES
+          ('2025-02-03 10:00:00', '447700900131', 'whatsapp', 'deny'),
+          ('2025-02-03 10:00:00', '447700900132', 'whatsapp', 'deny');
+    """)
+    report = run("wasp", tmp_path)
+    assert [listed()[f"+44770090013{n}"][1] for n in "123"] == ["banned", "guest", "guest"]
+    assert "+447700900131 is banned" in said(report, "lowered") and "+447700900133" in said(report, "changed")
+
+
 def test_the_source_is_untouched_and_is_found_by_default(run, source, tmp_path, monkeypatch):
     def state():
         return {path.name: (path.stat().st_size, path.stat().st_mtime_ns) for path in tmp_path.iterdir()}
