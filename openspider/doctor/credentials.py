@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from openspider.doctor import Findings, examination
 from openspider.doctor.machine import is_published
-from security import keys, secrets
+from security import environment, keys, secrets
 from security.admin.widgets import summary
 from security.models import ApiKey, Secret
 
@@ -26,6 +26,9 @@ def tokens() -> Findings:
     if settings.HOOK_TOKEN and _is_weak(settings.HOOK_TOKEN):
         fix = f"Remove it from the environment and from {env}, and restart: a strong one is made."
         yield checks.Error("OPENSPIDER_HOOK_TOKEN is short or easy to guess.", fix)
+    if (token := environment.text("WASP_API_TOKEN")) and _is_weak(token):
+        fix = "Give your wasp clients a key from `openspider key create`, and stop setting it."
+        yield checks.Error("WASP_API_TOKEN, which acts as the owner on the sidecar, is short or easy to guess.", fix)
     if _is_weak(settings.MASTER_KEY):
         fix = "It cannot be changed in place: start a new home without setting it, and a strong one is made."
         yield checks.Error("OPENSPIDER_MASTER_KEY is easy to guess.", fix)

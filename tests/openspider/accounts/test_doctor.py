@@ -60,6 +60,12 @@ def test_settings(settings, name, value, expected):
     assert found() == ([expected] if expected else [])
 
 
+@pytest.mark.parametrize(("token", "expected"), [("hunter2", [("tokens", "serious")]), ("0123456789abcdefgh", [])])
+def test_wasps_token(monkeypatch, token, expected):
+    monkeypatch.setenv("WASP_API_TOKEN", token)
+    assert found() == expected
+
+
 @pytest.mark.parametrize(
     ("host", "scheme", "public", "severity"),
     [
