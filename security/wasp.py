@@ -95,6 +95,12 @@ def add(actor: Actor, platform: str, identifier: str, trust: str, name: str, not
     return _contacts(Identity.objects.filter(pk=identity.pk))[0]
 
 
+def remove(actor: Actor, platform: str, identifier: str) -> dict[str, Any]:
+    """An identifier that could be nobody's is not found, as in wasp."""
+    spelling, fault = _spelling(platform, identifier)
+    return {"removed": bool(spelling) and people.remove(actor, platform, spelling)} | fault
+
+
 def contacts(platform: str = "", trust: str = "") -> list[dict[str, Any]]:
     """Newest first. `trust` is one of wasp's levels, or a role."""
     found = Identity.objects.filter(contact__listed=True)

@@ -8,7 +8,7 @@ from drf_spectacular.utils import OpenApiTypes, extend_schema
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from security import identities, people, wasp
+from security import identities, wasp
 from security.api.base import View
 from security.models import AuditEntry, Contact, Scope
 
@@ -77,7 +77,7 @@ class Removing(View):
     def delete(self, request: Any, identifier: str) -> Response:
         self.actor.require("delete", Contact)
         platform = wasp.known_platform(self.read(Listing, request.query_params)["platform"] or wasp.DEFAULT_PLATFORM)
-        return Response({"removed": people.remove(self.actor, platform, identifier)})
+        return Response(wasp.remove(self.actor, platform, identifier))
 
 
 class Latest(serializers.Serializer):

@@ -327,6 +327,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("key", models.CharField(db_index=True, max_length=64)),
                 ("name", security.fields.EncryptedText()),
+                ("platforms", security.fields.StringList(blank=True, default=list)),
                 ("exposure", security.fields.EncryptedJSON(default=dict)),
                 ("words", security.fields.EncryptedJSON(default=list)),
                 ("asked", security.fields.EncryptedJSON(default=dict)),

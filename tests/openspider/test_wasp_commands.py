@@ -41,6 +41,7 @@ def test_a_contact_is_added_checked_logged_and_removed(home):
     assert (log["count"], log["filters"]) == (2, {"limit": 5, "deniedOnly": True})
     assert [one["identifier"] for one in data("blocked")["contacts"]] == [STRANGER, AL]
     assert [run("remove", AL) for _ in range(2)] == [(0, f"Removed: {AL}\n"), (0, f"Not found: {AL}\n")]
+    assert run("remove", "nobody") == (0, "Not found: nobody\n")
 
 
 def test_a_contact_is_added_on_a_bridges_platform_but_not_on_a_mistyped_one(home):

@@ -1,6 +1,6 @@
 import click
 
-from openspider.cli.base import action, show
+from openspider.cli.base import action, note, show
 
 
 @click.command("remove")
@@ -9,10 +9,11 @@ from openspider.cli.base import action, show
 @action
 def command(identifier: str, platform: str) -> None:
     """Take an identity away. Someone left with no way in is erased, with their conversations and files."""
-    from security import people, wasp
+    from security import wasp
     from security.actors import Actor
 
     platform = wasp.known_platform(platform)
-    removed = people.remove(Actor.owner(), platform, identifier)
-    data = {"identifier": identifier, "platform": platform, "removed": removed}
-    show(data, f"{'Removed' if removed else 'Not found'}: {identifier}")
+    data = {"identifier": identifier, "platform": platform} | wasp.remove(Actor.owner(), platform, identifier)
+    show(data, f"{'Removed' if data['removed'] else 'Not found'}: {identifier}")
+    if "hint" in data:
+        note(data["hint"])

@@ -1,4 +1,5 @@
 import re
+from unittest.mock import ANY
 
 import pytest
 from django.db import connection
@@ -100,6 +101,7 @@ def test_contacts_are_upserted_listed_and_removed(owner):
     assert owner.get("/contacts").json() == {"contacts": [newest, raised]}
     assert owner.get("/contacts?trust=trusted").json() == owner.get("/contacts?platform=whatsapp").json()
     assert [owner.delete("/contacts/%2B447700900555").json()["removed"] for _ in range(2)] == [True, False]
+    assert owner.delete("/contacts/07700900555").json() == {"removed": False, "hint": ANY}
     assert owner.delete("/contacts/a@example.org?platform=email").json() == {"removed": True}
     assert owner.post("/contacts", {"identifier": STRANGER, "trust": "friendly"}).status_code == 400
     assert owner.get("/contacts?platform=myspace").status_code == 400
