@@ -1,5 +1,6 @@
 """What the API's views and serializers share."""
 
+from functools import cache
 from typing import Any
 
 from django.db import transaction
@@ -26,6 +27,12 @@ def routes(**views: type[viewsets.ViewSetMixin]) -> list[Any]:
     return router.urls
 
 
+@cache
+def _reader(serializer: type[serializers.Serializer]) -> serializers.Serializer:
+    """Made once: building a serializer's fields takes longer than most of our queries."""
+    return serializer()
+
+
 class View(APIView):
     scope = ""
 
@@ -36,9 +43,7 @@ class View(APIView):
 
     def read(self, serializer: type[serializers.Serializer], data: Any = None) -> dict[str, Any]:
         """The validated body, or other data such as the query."""
-        given = serializer(data=self.request.data if data is None else data)
-        given.is_valid(raise_exception=True)
-        return given.validated_data
+        return _reader(serializer).run_validation(self.request.data if data is None else data)
 
 
 class AdminsOnly(View):
