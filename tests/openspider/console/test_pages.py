@@ -76,8 +76,7 @@ def test_query_counts_do_not_grow_with_rows(console, owner, model):
         return found
 
     populate(owner, model, "first", 0)
-    console.get("/admin/chat/")  # The first view of these stores something.
-    console.get("/admin/account/")
+    counts()  # The first view of some pages stores something.
     few = counts()
     populate(owner, model, "second", 1)
     assert counts() == few
