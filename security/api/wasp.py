@@ -33,12 +33,11 @@ class Check(serializers.Serializer):
 
 class Checking(View):
     scope = Scope.GUARD
-    reader = Check()  # Made once: building its fields takes longer than looking the sender up.
 
     @extend_schema(request=Check, responses=OpenApiTypes.OBJECT)
     def post(self, request: Any) -> Response:
         """May this sender be heard?"""
-        given = self.reader.run_validation(request.data)
+        given = self.read(Check)
         given["platform"] = wasp.known_platform(given["platform"])
         if request.user.is_authenticated:
             self.actor.require_platform(given["platform"])
