@@ -217,7 +217,3 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}, "axes": {"level": "ERROR"}},
 }
-
-SILENCED_SYSTEM_CHECKS = [
-    "axes.W001",  # Lock-outs are counted in the database, not in the cache.
-]

@@ -49,7 +49,7 @@ def propose(context: Context, name: str, written: str) -> Proposal:
         return objection("arguments", "The arguments must be one JSON object.")
     try:
         if not tool.available(context):
-            return objection("unavailable", f"{name} is not set up here.")
+            return objection("unavailable", f"{name} is not set up here, or is not granted to this person.")
         arguments = tool.arguments.model_validate(raw)
         tool.guard(context, arguments)
         refined = replace(tool, **tool.refine(context, arguments))
