@@ -39,6 +39,7 @@ def serve(host: str, port: int, announce: Callable[[str], None], application: An
         # Django refuses queries on a thread whose loop is running, so this comes first.
         listening()
         gc.freeze()
+        gc.set_threshold(20_000)  # With the default of 700, the collector would run several times in each turn.
         if whole and not settings.REDIS_URL:
             threading.Timer(0.3, _embed_celery).start()
 

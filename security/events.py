@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -30,7 +30,7 @@ class Event:
 
 
 Listener = Callable[[Event], None]
-_listeners: dict[int | None, tuple[Listener, ...]] = {}
+_listeners: dict[int | None, tuple[tuple[Listener, Container[str]], ...]] = {}
 _subscribing = threading.RLock()
 
 
@@ -43,31 +43,34 @@ def emit(event: Event) -> None:
     """Emit now, from any thread."""
     if settings.REDIS_URL:
         loop.spawn(_share(event))
-    with _subscribing:
-        heard = None in _listeners or event.run_id in _listeners
-    if heard:
+    if _listening(event):
         loop.soon(_deliver, event)
 
 
-def subscribe(listener: Listener, run_id: int | None = None) -> Callable[[], None]:
-    """Have the listener called on the loop with every event, or with those of one run. Returns how to stop."""
+def subscribe(listener: Listener, run_id: int | None = None, types: Container[str] = ()) -> Callable[[], None]:
+    """Have the listener called on the loop with events: all, or those of one run or some types. Returns how to stop."""
     if settings.REDIS_URL:
         loop.soon(_receiver)
+    entry = listener, types
     with _subscribing:
-        _listeners[run_id] = (*_listeners.get(run_id, ()), listener)
+        _listeners[run_id] = (*_listeners.get(run_id, ()), entry)
 
     def unsubscribe() -> None:
         with _subscribing:
-            if others := tuple(one for one in _listeners.pop(run_id, ()) if one is not listener):
+            if others := tuple(one for one in _listeners.pop(run_id, ()) if one is not entry):
                 _listeners[run_id] = others
 
     return unsubscribe
 
 
-def _deliver(event: Event) -> None:
+def _listening(event: Event) -> list[Listener]:
     with _subscribing:
-        listeners = [listener for key in {None, event.run_id} for listener in _listeners.get(key, ())]
-    for listener in listeners:
+        entries = [entry for key in {None, event.run_id} for entry in _listeners.get(key, ())]
+    return [listener for listener, types in entries if not types or event.type in types]
+
+
+def _deliver(event: Event) -> None:
+    for listener in _listening(event):
         listener(event)
 
 

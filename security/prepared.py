@@ -4,15 +4,15 @@ Django takes several times longer to build a small query than the database takes
 message makes the same few queries every time. Use the plain ORM everywhere else.
 """
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from django.db import connections
-from django.db.models import Model, QuerySet
+from django.db.models import Model, QuerySet, query
 from django.db.models.expressions import RawSQL
 
 T = TypeVar("T")
@@ -30,28 +30,45 @@ class Prepared(Generic[T]):
         self._build = build
 
     @cached_property
-    def _compiled(self) -> tuple[Any, Any, str, tuple[Any, ...]]:
+    def _compiled(self) -> tuple[str, tuple[Any, ...], Callable[[list[Any]], list[T]]]:
         slots = [RawSQL("%s", [_Slot(index)]) for index in range(self._build.__code__.co_argcount)]
         queryset = self._build(*slots)
-        compiler = queryset.query.get_compiler("default")
+        compiler: Any = queryset.query.get_compiler("default")
         sql, params = compiler.as_sql()
         converters = compiler.get_converters([column for column, _, _ in compiler.select])
-        compiler.get_converters = lambda expressions: converters
-        return queryset, compiler, sql, tuple(params)
+        shape = _shape(queryset, compiler)
+        return sql, tuple(params), lambda rows: list(map(shape, compiler.apply_converters(rows, converters)))
 
     def all(self, *args: Any) -> list[T]:
-        queryset, compiler, sql, params = self._compiled
+        sql, params, read = self._compiled
         connection = connections["default"]
         values = [connection.ops.adapt_datetimefield_value(arg) if isinstance(arg, datetime) else arg for arg in args]
-        bound = [values[param.index] if isinstance(param, _Slot) else param for param in params]
-        compiler = copy.copy(compiler)
-        compiler.connection, compiler.as_sql = connection, lambda: (sql, bound)
-        queryset = queryset._chain()
-        queryset.query.get_compiler = lambda *args, **kwargs: compiler
-        return list(queryset)
+        with connection.cursor() as cursor:
+            cursor.execute(sql, [values[param.index] if isinstance(param, _Slot) else param for param in params])
+            rows = cursor.fetchall()
+        return read(rows) if rows else []
 
     def first(self, *args: Any) -> T | None:
         return next(iter(self.all(*args)), None)
+
+
+def _shape(queryset: Any, compiler: Any) -> Callable[[Any], Any]:
+    """Makes of one row what iterating over the queryset would."""
+    if queryset._iterable_class is query.ValuesIterable:
+        return lambda row: dict(zip(queryset._fields, row, strict=True))
+    if queryset._iterable_class is not query.ModelIterable:
+        return itemgetter(0) if queryset._iterable_class is query.FlatValuesListIterable else tuple
+    own = compiler.klass_info["select_fields"]
+    names = [compiler.select[position][0].target.attname for position in own]
+    relations = query.get_related_populators(compiler.klass_info, compiler.select, "default")  # type: ignore[attr-defined]
+
+    def instance(row: Any) -> Model:
+        made: Model = queryset.model.from_db("default", names, row[own[0] : own[-1] + 1])
+        for relation in relations:
+            relation.populate(row, made)
+        return made
+
+    return instance
 
 
 @cache

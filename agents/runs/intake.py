@@ -36,7 +36,7 @@ class Reception:
         return REASONS[self.rule]
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def say(actor: Actor, text: str, **fields: Any) -> Watch:
     """A message from the actor themselves. `fields` are those of a `Request`."""
     request = Request(**{"source": actor.via, **fields}, person=actor.person, text=text)

@@ -22,7 +22,8 @@ class Watch:
         self.run_id = run.pk
         self.report: dict[str, Any] = {}
         self._events: asyncio.Queue[events.Event] = asyncio.Queue()
-        weakref.finalize(self, events.subscribe(self._events.put_nowait, run.pk))
+        wanted = ("chat_response", "stalled", *(("chat_delta", "agent_flow") if run.streamed else ()))
+        weakref.finalize(self, events.subscribe(self._events.put_nowait, run.pk, wanted))
 
     async def outcome(self) -> dict[str, Any]:
         """The run's report, once it ends or waits for an approval."""

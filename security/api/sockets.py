@@ -171,7 +171,7 @@ class _Tail:
 
     async def _follow(self) -> None:
         news, checked = asyncio.Event(), time.monotonic()
-        unsubscribe = events.subscribe(lambda event: news.set() if event.type == "audited" else None)
+        unsubscribe = events.subscribe(lambda event: news.set(), types=["audited"])
         try:
             while self.sockets:
                 news.clear()

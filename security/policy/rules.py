@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 ADMIN, GUEST, BANNED = "admin", "guest", "banned"
@@ -96,4 +97,10 @@ class Authority:
 
 
 def listed(name: str, patterns: Iterable[str]) -> bool:
-    return any(name == pattern or (pattern.endswith("*") and name.startswith(pattern[:-1])) for pattern in patterns)
+    names, beginnings = _split(tuple(patterns))
+    return name in names or name.startswith(beginnings)
+
+
+@lru_cache(256)
+def _split(patterns: tuple[str, ...]) -> tuple[frozenset[str], tuple[str, ...]]:
+    return frozenset(patterns), tuple(pattern[:-1] for pattern in patterns if pattern.endswith("*"))
