@@ -65,13 +65,17 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 
-MIDDLEWARE = [
+API_MIDDLEWARE = [
     "security.api.headers.SecurityHeaders",
     "csp.middleware.CSPMiddleware",
     "security.api.door.FrontDoor",
     "corsheaders.middleware.CorsMiddleware",
     "openspider.assets.StaticFiles",
     "security.api.limits.RateLimits",
+]
+# A request that brings a key has no use for the rest, which are for cookies.
+MIDDLEWARE = [
+    *API_MIDDLEWARE,
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

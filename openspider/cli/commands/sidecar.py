@@ -7,7 +7,6 @@ import click
 from openspider.cli.base import action, show
 
 TICK = 10  # Seconds.
-FOR_THE_CONSOLE = ("django.", "axes.", "openspider.assets.")
 
 
 @click.command("sidecar")
@@ -29,7 +28,9 @@ def command(port: int) -> None:
         show({"url": url}, "\n".join(lines))
 
     keys.adopt_owner_key()
-    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if not name.startswith(FOR_THE_CONSOLE)]
+    settings.MIDDLEWARE = settings.API_MIDDLEWARE = [
+        name for name in settings.API_MIDDLEWARE if not name.startswith(("corsheaders.", "openspider.assets."))
+    ]
     settings.ROOT_URLCONF = "openspider.sidecar"
     import openspider.sidecar  # noqa: F401 (now, so that the first request does not wait for it)
 
