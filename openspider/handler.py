@@ -7,6 +7,7 @@ the whole synchronous stack on a pool whose threads keep theirs, and does all wa
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -15,6 +16,7 @@ from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.exception import convert_exception_to_response
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.urls import ResolverMatch, resolve
 from django.utils.module_loading import import_string
 
 from security import loop
@@ -23,6 +25,7 @@ from security.api.later import Later
 
 # Apart from the loop's own pool, so that a view may block on a coroutine that uses the database.
 _pool = ThreadPoolExecutor(8, "http")
+_resolve = lru_cache(128)(resolve)  # Django tries its hundreds of patterns one by one.
 
 
 class Handler(ASGIHandler):
@@ -37,6 +40,10 @@ class Handler(ASGIHandler):
     def _through_middleware(self, request: HttpRequest) -> HttpResponseBase:
         keyed = token_in(request.headers) and not request.path_info.startswith("/admin")
         return (self._with_key if keyed else self._with_cookies)(request)
+
+    def resolve_request(self, request: HttpRequest) -> ResolverMatch:
+        request.resolver_match = _resolve(request.path_info)
+        return request.resolver_match
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         try:

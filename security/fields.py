@@ -54,6 +54,9 @@ class StringList(models.JSONField):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{"default": list, "blank": True, **kwargs})
 
+    def from_db_value(self, value: str | None, expression: Any, connection: Any) -> Any:
+        return None if value is None else orjson.loads(value)  # Each request reads several, and this is far quicker.
+
     def validate(self, value: Any, model_instance: models.Model | None) -> None:
         if not isinstance(value, list) or not all(isinstance(item, str) and "\0" not in item for item in value):
             raise ValidationError("This must be a list of strings.")

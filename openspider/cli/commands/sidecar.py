@@ -28,9 +28,8 @@ def command(port: int) -> None:
         show({"url": url}, "\n".join(lines))
 
     keys.adopt_owner_key()
-    settings.MIDDLEWARE = settings.API_MIDDLEWARE = [
-        name for name in settings.API_MIDDLEWARE if not name.startswith(("corsheaders.", "openspider.assets."))
-    ]
+    settings.API_MIDDLEWARE.remove("openspider.assets.StaticFiles")
+    settings.MIDDLEWARE = settings.API_MIDDLEWARE
     settings.ROOT_URLCONF = "openspider.sidecar"
     import openspider.sidecar  # noqa: F401 (now, so that the first request does not wait for it)
 
