@@ -24,6 +24,7 @@ from security.errors import Forbidden, Refusal, Unavailable
 from security.models import AuditEntry, Scope
 
 BACKLOG = 5000
+GATHER_SECONDS = 0.05  # A client that only watches gets events in batches, so that no turn waits for its onlookers.
 PERSONAL = {"chat_delta", "chat_response"}  # Never sent to anyone else: reading another's conversation is audited.
 SHARED = {"agent_flow", "usage", "alert", "cron_result", "approval"}
 CONTENT = {"instruction", "result", "arguments"}
@@ -113,7 +114,10 @@ class Feed(Socket):
                         await self._send(event)
                 after = missed[-1].id
             while True:
+                idle = self._backlog.empty()
                 event = await self._backlog.get()
+                if idle and not self._own_runs:
+                    await asyncio.sleep(GATHER_SECONDS)
                 if not (event.type == "audit" and event.data.id <= (after or 0)):
                     await self._send(event)
         except Exception as error:
