@@ -10,7 +10,7 @@ from security import environment
 from security.prepared import Prepared
 
 NO_MODEL = (
-    "No model is connected yet: add one in the console under Connections > Models, or start OpenSpider with just "
+    "No model is connected yet: add one in the console under Model connections, or start OpenSpider with just "
     "one of ANTHROPIC_API_KEY, OPENAI_API_KEY and GEMINI_API_KEY set, or with OPENSPIDER_MODEL set to a model such as "
     "ollama:qwen3."
 )
@@ -119,7 +119,7 @@ def _usual(provider: str, name: str) -> tuple[str, str]:
         return names.OLLAMA_URL, ""
     what, variable = ("key", HOSTED[provider].key_variables[0]) if provider in HOSTED else ("address", "")
     raise ModelError(
-        f"The model {provider}:{name} has no {what}: add it in the console under Connections > Models, "
+        f"The model {provider}:{name} has no {what}: add it in the console under Model connections, "
         f"or set {variable or 'OPENSPIDER_MODEL_URL'} and start OpenSpider again."
     )
 

@@ -46,6 +46,17 @@ def command(program: str, box: Box, argv: Sequence[str], *, image: str, name: st
     return [*found, "--entrypoint=timeout", "--", image, *deadline, *box.launch(argv)]
 
 
+def caps_query(program: str) -> list[str]:
+    """Prints "memory" and "pids" if the engine can cap them. One that cannot only warns, and runs the container."""
+    docker = "{{if .MemoryLimit}}memory{{end}} {{if .PidsLimit}}pids{{end}}"
+    return [
+        program,
+        "info",
+        "--format",
+        "{{.Host.CgroupControllers}}" if os.path.basename(program) == "podman" else docker,
+    ]
+
+
 def removal(program: str, name: str) -> list[str]:
     return [program, "rm", "--force", *(["--time=0"] if os.path.basename(program) == "podman" else []), name]
 

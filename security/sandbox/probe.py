@@ -59,6 +59,12 @@ def _container() -> str | None:
             f"Commands are off for agents set to a container, since `{engine} ps` fails ({_last_line(said)}): "
             "start the engine (`podman machine start`, or Docker's service), and restart."
         )
+    caps = _last_line(process.call(container.caps_query(engine), container.client_environment(), seconds=10)[1])
+    if "memory" not in caps or "pids" not in caps:
+        return (
+            f"Commands are off for agents set to a container, since {engine} cannot cap memory and processes for this "
+            "user: use bubblewrap, or cgroups v2 with those controllers delegated, and restart."
+        )
     return None
 
 

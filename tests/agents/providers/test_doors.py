@@ -15,7 +15,7 @@ KEY = "plum-orchard-lantern"
 
 def test_a_model_connected_through_the_api_answers_the_next_chat(owner, provider):
     provider.answers = [wire.custom(stream=False, tool=False)]
-    assert "Connections > Models" in owner.chat()["reply"]
+    assert "Model connections" in owner.chat()["reply"]
     made = owner.post(ROUTE, {"model": "custom:a", "url": provider.url, "key": KEY, "inputPrice": 1, "outputPrice": 2})
     assert (made.status_code, made.json()["hasKey"]) == (201, True)
     row = f"{ROUTE}/{made.json()['id']}"

@@ -15,7 +15,7 @@ import trustme
 
 from security import loop
 from security.errors import Unavailable
-from security.sandbox import run
+from security.sandbox import container, probe, process, run
 from security.sandbox.box import MIB, Box, Limits, Mount
 from tests import needs
 from tests.fakes.web import Site
@@ -159,3 +159,10 @@ def test_with_network_the_proxy_is_the_only_way_out(home, settings):
     assert (len(listed.visits), unlisted.visits) == (1, [])
     assert (bench.read("page").text, bench.read("page").exposure.exposed) == ("hello", True)
     assert bench.refined("run_command", command="ls") == {"effect": "lasting", "outside": True}
+
+
+@pytest.mark.parametrize(("controllers", "usable"), [("[cpu memory pids]", True), ("[cpu pids]", False), ("[]", False)])
+def test_an_engine_that_cannot_cap_a_container_is_not_used(monkeypatch, controllers, usable):
+    monkeypatch.setattr(container, "engine", lambda: "podman")
+    monkeypatch.setattr(process, "call", lambda argv, *_, **__: (0, controllers if "info" in argv else ""))
+    assert (probe._container.__wrapped__() is None) == usable
