@@ -1,6 +1,6 @@
 """100,000 turns (or the number given) in 8 conversations. Memory, threads and file descriptors should stay flat.
 
-One turn in twenty reads a file and one in a hundred runs a command; each reply is checked. Takes about 15 minutes.
+One turn in twenty reads a file and one in a hundred runs a command; each reply is checked. Takes about 20 minutes.
 """
 
 import sys
